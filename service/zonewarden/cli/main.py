@@ -1,0 +1,40 @@
+"""The `zonewarden` command. Each subcommand's module is imported only when it is used."""
+
+import importlib
+from typing import Any
+
+import click
+
+from zonewarden.core.errors import ZonewardenError
+from zonewarden.core.text import printable
+
+COMMANDS = (
+    "scan", "explain", "outage", "rules",
+    "sync", "up", "repos", "violations", "summary", "waivers", "report",
+    "poller", "worker", "api", "migrate",
+)  # fmt: skip
+COULD_NOT_DO_THE_JOB = 2
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"zonewarden.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ZonewardenError as error:
+            click.echo(f"zonewarden: {printable(str(error))}", err=True)
+            ctx.exit(COULD_NOT_DO_THE_JOB)
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="zonewarden")
+def main() -> None:
+    """Find GKE placement and reservation mistakes in Git, and keep their history."""

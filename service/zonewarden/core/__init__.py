@@ -1,0 +1,1 @@
+"""The shared words: source location, finding, coverage, a tree of files."""

@@ -1,0 +1,34 @@
+"""What a scan read, and what it could not."""
+
+from typing import NamedTuple
+
+from zonewarden.core.finding import Json
+
+
+class Gap(NamedTuple):
+    """Something that should have been checked and could not be."""
+
+    path: str
+    line: int
+    reason: str
+
+
+class Skipped(NamedTuple):
+    """A YAML or JSON file that is not a manifest, or is excluded."""
+
+    path: str
+    reason: str
+
+
+class Coverage(NamedTuple):
+    files: int = 0
+    objects: int = 0
+    workloads: int = 0
+    gaps: tuple[Gap, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+
+    def to_json(self) -> Json:
+        return self._asdict() | {
+            "gaps": [gap._asdict() for gap in self.gaps],
+            "skipped": [entry._asdict() for entry in self.skipped],
+        }

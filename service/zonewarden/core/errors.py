@@ -1,0 +1,9 @@
+"""Errors that are the user's to mend."""
+
+
+class ZonewardenError(Exception):
+    """The job cannot be done. Its text is one clear sentence, safe to print and to store."""
+
+
+class ConfigError(ZonewardenError):
+    """A configuration, policy or catalog file is wrong. Its text starts with `path:line`."""

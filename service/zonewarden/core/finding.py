@@ -1,0 +1,137 @@
+"""A finding, and the places and object that it is about."""
+
+from enum import StrEnum
+from typing import Any, NamedTuple, Self
+
+Json = dict[str, Any]
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    INFO = "info"
+
+    @property
+    def rank(self) -> int:
+        """Higher is worse."""
+        return _RANKS[self]
+
+
+_RANKS = {Severity.INFO: 0, Severity.WARNING: 1, Severity.ERROR: 2}
+
+
+class Location(NamedTuple):
+    """A span on one line of a file that a person edits. Lines and columns start at 1."""
+
+    path: str
+    line: int
+    column: int = 1
+    length: int = 1
+    message: str = ""
+    # The line's text from `source_column` on; a long line is cut around the span. Empty inside a Secret.
+    source: str = ""
+    source_column: int = 1
+
+    def to_json(self) -> Json:
+        return self._asdict()
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        return cls(**{name: data[name] for name in cls._fields if name in data})
+
+
+class Resource(NamedTuple):
+    api_version: str
+    kind: str
+    namespace: str | None
+    name: str
+    path: str
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def identity(self) -> str:
+        """What Kubernetes knows it by, wherever its file is."""
+        return f"{self.group}|{self.kind}|{self.namespace or ''}|{self.name}"
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+    def to_json(self) -> Json:
+        return self._asdict()
+
+
+def object_key(cluster: str | None, unit: str, resource: Resource) -> str:
+    """Names one object of one deploy unit in one cluster."""
+    return f"{cluster or ''}|{unit}|{resource.identity}"
+
+
+def file_key(path: str) -> str:
+    """Stands in for the object key where no object could be read."""
+    return f"file|{path}"
+
+
+class Finding(NamedTuple):
+    rule: str
+    severity: Severity
+    message: str
+    fix: str
+    primary: Location
+    related: tuple[Location, ...]
+    resource: Resource | None
+    cluster: str | None
+    # The Kustomize root, the Helm release or else the file.
+    unit: str
+    # Tells one rule's findings on one object apart.
+    subject: str
+    fingerprint: str
+    # Every Kustomize root or Helm release that inherits the fault; empty for a plain file.
+    roots: tuple[str, ...] = ()
+    waived: bool = False
+
+    @property
+    def object_key(self) -> str:
+        return object_key(self.cluster, self.unit, self.resource) if self.resource else file_key(self.primary.path)
+
+    @property
+    def order(self) -> tuple[str, int, int, str, str]:
+        return (self.primary.path, self.primary.line, self.primary.column, self.rule, self.fingerprint)
+
+    def to_json(self) -> Json:
+        primary = self.primary.to_json()
+        primary["label"] = primary.pop("message")
+        return {
+            "rule": self.rule,
+            "severity": self.severity.value,
+            "message": self.message,
+            "fix": self.fix,
+            **primary,
+            "resource": self.resource.to_json() if self.resource else None,
+            "cluster": self.cluster,
+            "unit": self.unit,
+            "roots": list(self.roots),
+            "subject": self.subject,
+            "fingerprint": self.fingerprint,
+            "waived": self.waived,
+            "related": [place.to_json() for place in self.related],
+        }
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        return cls(
+            rule=data["rule"],
+            severity=Severity(data["severity"]),
+            message=data["message"],
+            fix=data["fix"],
+            primary=Location.from_json(data | {"message": data["label"]}),
+            related=tuple(map(Location.from_json, data["related"])),
+            resource=Resource(**data["resource"]) if data["resource"] else None,
+            cluster=data["cluster"],
+            unit=data["unit"],
+            subject=data["subject"],
+            fingerprint=data["fingerprint"],
+            roots=tuple(data["roots"]),
+            waived=data["waived"],
+        )

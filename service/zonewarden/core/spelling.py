@@ -1,0 +1,61 @@
+"""What a misspelt name was meant to be."""
+
+import re
+from collections.abc import Iterable
+
+_SEPARATORS = re.compile(r"[-_. /]+")
+_NOT_DIGITS = re.compile(r"\D+")
+_MOST_EDITS = 2
+# Below this length two edits turn any name into any other.
+_SHORT_NAME = 5
+
+
+def near_miss(name: str, known: Iterable[str]) -> str | None:
+    """The known name that `name` evidently means.
+
+    It is equal but for case or separators, or has words left out, or is within two edits with the same digits.
+    """
+    words = _SEPARATORS.split(name.lower())
+    joined, digits = "".join(words), _NOT_DIGITS.sub("", name)
+    ranked = []
+    for candidate in known:
+        if candidate == name:
+            return None
+        their_words = _SEPARATORS.split(candidate.lower())
+        if "".join(their_words) == joined:
+            ranked.append((0, 0, candidate))
+        elif _leaves_words_out(words, their_words):
+            ranked.append((2, len(their_words), candidate))
+        elif len(name) >= _SHORT_NAME and _NOT_DIGITS.sub("", candidate) == digits:
+            edits = _edits(name.lower(), candidate.lower())
+            if edits <= _MOST_EDITS:
+                ranked.append((1, edits, candidate))
+    return min(ranked)[2] if ranked else None
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    """The best suggestion for a name that is known to be wrong; looser than `near_miss`."""
+    import difflib
+
+    by_lower = {candidate.lower(): candidate for candidate in sorted(known)}
+    close = difflib.get_close_matches(name.lower()[:200], by_lower, n=1, cutoff=0.6)
+    return by_lower[close[0]] if close else near_miss(name, by_lower.values())
+
+
+def _leaves_words_out(words: list[str], whole: list[str]) -> bool:
+    # A lone plain word such as "gpu" is part of too many names to mean one.
+    if len(words) >= len(whole) or (len(words) == 1 and words[0].isalpha()):
+        return False
+    remaining = iter(whole)
+    return all(word in remaining for word in words)
+
+
+def _edits(left: str, right: str) -> int:
+    if abs(len(left) - len(right)) > _MOST_EDITS:
+        return _MOST_EDITS + 1
+    row = list(range(len(right) + 1))
+    for i, ours in enumerate(left, 1):
+        above, row = row, [i]
+        for j, theirs in enumerate(right, 1):
+            row.append(min(above[j] + 1, row[-1] + 1, above[j - 1] + (ours != theirs)))
+    return row[-1]

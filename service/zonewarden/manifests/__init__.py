@@ -1,0 +1,1 @@
+"""Bytes to objects that remember their lines, read as Kubernetes reads them."""

@@ -1,0 +1,1 @@
+"""`.zonewarden.yaml` and the central policy: clusters, severities, waivers, custom rules."""

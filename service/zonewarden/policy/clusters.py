@@ -1,0 +1,19 @@
+"""What the configuration says of a cluster."""
+
+from typing import NamedTuple
+
+
+class ClusterConfig(NamedTuple):
+    """None is a fact that was not given."""
+
+    name: str
+    paths: tuple[str, ...] = ("**",)
+    provider: str = "gke"
+    region: str | None = None
+    regional: bool | None = None
+    mode: str | None = None
+    version: str | None = None
+    zones: tuple[str, ...] | None = None
+    node_auto_provisioning: bool | None = None
+    auto_provisioning_zones: tuple[str, ...] | None = None
+    complete: bool = False
