@@ -1,0 +1,1 @@
+"""Facts about Google Cloud, as data files with source and date."""
