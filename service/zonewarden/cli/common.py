@@ -1,0 +1,62 @@
+"""What the commands share: writing a result, colour, and a line of progress."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from zonewarden.core.errors import ZonewardenError
+
+_QUIET_SECONDS = 0.5
+_REDRAW_SECONDS = 0.1
+_CLEAR_LINE = "\r\x1b[K"
+
+
+def wants_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def emit(chunks: Iterable[str], output: Path | None = None) -> None:
+    """Writes a result to a file or to standard output, as UTF-8 whatever the locale."""
+    try:
+        if output is None or str(output) == "-":
+            _write(chunks, sys.stdout.buffer)
+        else:
+            with output.open("wb") as file:
+                _write(chunks, file)
+    except OSError as error:
+        if output is None:
+            # Otherwise the interpreter fails again, flushing at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # A reader such as `head` may stop when it has enough.
+        if not isinstance(error, BrokenPipeError):
+            raise ZonewardenError(f"cannot write {output or 'to standard output'}: {error.strerror}") from error
+
+
+def _write(chunks: Iterable[str], file: BinaryIO) -> None:
+    file.writelines(chunk.encode(errors="backslashreplace") for chunk in chunks)
+    file.flush()
+
+
+@contextmanager
+def progress_line(activity: str) -> Iterator[Callable[[int, int], None] | None]:
+    """A counter on a terminal's standard error. It appears once the work has taken a while, and leaves no trace."""
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+        yield None
+        return
+    next_draw, drawn = time.monotonic() + _QUIET_SECONDS, False
+
+    def show(done: int, total: int) -> None:
+        nonlocal next_draw, drawn
+        if time.monotonic() >= next_draw:
+            next_draw, drawn = time.monotonic() + _REDRAW_SECONDS, True
+            print(f"{_CLEAR_LINE}{activity} {done:,} of {total:,}", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield show
+    finally:
+        if drawn:
+            print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)

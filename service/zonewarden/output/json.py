@@ -1,0 +1,28 @@
+"""JSON. Everything but printable ASCII is escaped, so it is safe on a terminal too."""
+
+import json
+from collections.abc import Iterable, Iterator
+
+from zonewarden.core.finding import Json
+from zonewarden.output.result import ScanResult
+
+
+def dump(data: object) -> str:
+    return json.dumps(data, indent=2) + "\n"
+
+
+def render(result: ScanResult) -> Iterator[str]:
+    yield '{\n  "findings": '
+    yield from array(finding.to_json() for finding in result.findings)
+    yield ',\n  "placements": '
+    yield from array(placement.to_json() for placement in result.placements)
+    yield f',\n  "coverage": {json.dumps(result.coverage.to_json())}\n}}\n'
+
+
+def array(items: Iterable[Json]) -> Iterator[str]:
+    """One item to a line: only without indentation is the encoder fast, and no item waits in memory for the last."""
+    encode, empty = json.JSONEncoder(check_circular=False).encode, True
+    for item in items:
+        yield ("[\n    " if empty else ",\n    ") + encode(item)
+        empty = False
+    yield "[]" if empty else "\n  ]"

@@ -1,0 +1,38 @@
+"""What a scan gives, and every format takes."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from zonewarden.core.coverage import Coverage
+from zonewarden.core.finding import Finding, Json, Severity
+from zonewarden.core.placements import PlacementRecord
+from zonewarden.core.text import counted
+
+
+class ScanResult(NamedTuple):
+    findings: tuple[Finding, ...]
+    placements: tuple[PlacementRecord, ...]
+    coverage: Coverage
+
+    def to_json(self) -> Json:
+        """What `scan --format json` prints."""
+        return {
+            "findings": [finding.to_json() for finding in self.findings],
+            "placements": [placement.to_json() for placement in self.placements],
+            "coverage": self.coverage.to_json(),
+        }
+
+
+def closing_count(result: ScanResult) -> str:
+    """What was found and what was covered, so that "no findings" never hides "nothing was read"."""
+    counts = Counter(finding.severity for finding in result.findings if not finding.waived)
+    waived, coverage = len(result.findings) - counts.total(), result.coverage
+    found = [counted(counts[Severity.ERROR], "error"), counted(counts[Severity.WARNING], "warning")]
+    found += [f"{number:,} {word}" for number, word in ((counts[Severity.INFO], "info"), (waived, "waived")) if number]
+    covered = [
+        f"{counted(coverage.files, 'file')} read",
+        f"{len(coverage.skipped):,} skipped" if coverage.skipped else "none skipped",
+    ]
+    if coverage.gaps:
+        covered.append(counted(len(coverage.gaps), "coverage gap"))
+    return f"{', '.join(found)} in {counted(coverage.workloads, 'workload')}; {', '.join(covered)}"

@@ -1,0 +1,101 @@
+"""What a scan reads: a folder, named files, a commit or standard input."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from zonewarden.core.errors import ZonewardenError
+from zonewarden.core.folder import FolderTree
+from zonewarden.core.text import printable
+from zonewarden.core.tree import MAX_FILE_BYTES, MemoryTree, Tree
+from zonewarden.manifests.reader import is_candidate
+
+CONFIG_FILE = ".zonewarden.yaml"
+STDIN = "-"
+_STDIN_PATH = "stdin.yaml"
+
+
+class Target(NamedTuple):
+    tree: Tree
+    # The path or URL of its root; None for standard input.
+    source: str | None
+    # Only some files of a repository are read, so nothing follows from an object's absence.
+    partial: bool = False
+    # The revision to compare with.
+    base: Tree | None = None
+
+
+class _Selection:
+    """Some files of a tree. The others can still be read, as the configuration is."""
+
+    def __init__(self, tree: Tree, paths: Sequence[str]) -> None:
+        self.entries = {path: tree.entries[path] for path in paths if path in tree.entries}
+        self.read = tree.read
+
+
+@contextmanager
+def open_target(sources: Sequence[str], ref: str | None = None, since: str | None = None) -> Iterator[Target]:
+    if STDIN in sources:
+        if len(sources) > 1 or ref is not None or since is not None:
+            raise ZonewardenError("standard input cannot be combined with other paths, --ref or --since")
+        yield Target(MemoryTree({_STDIN_PATH: sys.stdin.buffer.read(MAX_FILE_BYTES + 1)}), None, partial=True)
+        return
+    paths = [Path(source) for source in sources]
+    if len(paths) == 1 and not os.path.isfile(paths[0]) and (ref is not None or _only_in_git(sources[0])):  # noqa: PTH113
+        with _revisions(sources[0], [ref] if since is None else [ref, since]) as trees:
+            yield Target(trees[0], sources[0], base=None if since is None else trees[1])
+        return
+    if ref is not None:
+        raise ZonewardenError("--ref takes one repository, not files")
+    target = local_target(paths)
+    if since is None:
+        yield target
+        return
+    with _revisions(str(target.source), [since]) as (base,):
+        yield target._replace(base=_Selection(base, list(target.tree.entries)) if target.partial else base)
+
+
+def local_target(paths: Sequence[Path]) -> Target:
+    """One folder, which is the root; or files, which are read together under the root of their repository."""
+    for path in paths:
+        try:
+            path.stat()
+        except OSError as error:
+            raise ZonewardenError(f"cannot read {path}: {error.strerror}") from error
+    if len(paths) == 1 and paths[0].is_dir():
+        return Target(FolderTree(paths[0]), str(paths[0].resolve()))
+    for path in paths:
+        if path.is_dir():
+            raise ZonewardenError(f"{path} is a folder: give one folder, or only files")
+        if not path.is_file() or not is_candidate(path.resolve().name):
+            raise ZonewardenError(f"{path} is not a .yaml, .yml or .json file; to scan it, use `scan - < {path}`")
+    files = [path.resolve() for path in paths]
+    folder = Path(os.path.commonpath([file.parent for file in files]))
+    root = repository_root(folder) or folder
+    only = [printable(file.relative_to(root).as_posix()) for file in files]
+    return Target(FolderTree(root, only), str(root), partial=True)
+
+
+def repository_root(folder: Path) -> Path | None:
+    """The nearest folder, from this one up, that has a configuration or is the top of a Git work tree."""
+    marks = (CONFIG_FILE, ".git")
+    return next((up for up in (folder, *folder.parents) if any(os.path.lexists(up / mark) for mark in marks)), None)
+
+
+def _only_in_git(source: str) -> bool:
+    """Whether it is a URL or a bare repository."""
+    if not os.path.lexists(source):
+        return ":" in source
+    return all(os.path.lexists(Path(source, part)) for part in ("HEAD", "objects", "refs"))
+
+
+@contextmanager
+def _revisions(source: str, refs: Sequence[str | None]) -> Iterator[Sequence[Tree]]:
+    # GitPython takes longer to import than a file takes to scan.
+    from zonewarden.git.sources import open_revisions
+
+    with open_revisions(source, refs) as trees:
+        yield trees
