@@ -3,7 +3,11 @@
 import re
 from functools import lru_cache
 
-_MARKED = re.compile(r"\$\{.*\}|\$\(.+\)|\{\{.*\}\}|<[^<>]+>|\$[A-Za-z_]\w*|%\{.*\}|__[A-Z][A-Z0-9_]*__", re.DOTALL)
+_MARKED = re.compile(
+    r"[$%]\{.*\}|\$\(.+\)|\{\{.*\}\}|\{%.*%\}|<[^<>]+>|\$[A-Za-z_]|__[A-Z][A-Z0-9_]*__"
+    r"|\{[A-Za-z_]\w*\}|%[A-Za-z_][\w.]*%|@[A-Za-z_][\w.]*@",
+    re.DOTALL,
+)
 # "N2" and "T2A" are misspelt machine families, so a word without an underscore needs three letters first.
 _BARE = re.compile(r"[A-Z]{3,}\d?|(?:.*[-/.:])?(?:[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|REGION|ZONE|PROJECT)(?:[-/.:].*)?")
 # No value that a rule reads is longer, and the patterns above are not linear.
@@ -12,7 +16,7 @@ _LONGEST = 512
 
 @lru_cache(maxsize=8192)
 def is_marked_placeholder(text: str) -> bool:
-    """It holds `${X}`, `$(X)`, `$X`, `{{ x }}`, `%{ x }`, `<x>` or `__X__`."""
+    """It holds `${X}`, `$(X)`, `$X`, `{{ x }}`, `%{ x }`, `{x}`, `<x>`, `%X%`, `@x@` or `__X__`."""
     return _MARKED.search(text[:_LONGEST]) is not None
 
 

@@ -1,0 +1,111 @@
+"""A folder on disk as a tree of files."""
+
+import os
+import stat
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from zonewarden.core.errors import ZonewardenError
+from zonewarden.core.text import printable
+from zonewarden.core.tree import MAX_FILE_BYTES, TOO_LARGE, Entry, EntryKind, UnreadableFileError
+
+# Should a listed file turn into a link or a pipe before it is read, it is neither followed nor waited for.
+_OPEN_FLAGS = os.O_RDONLY | sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
+
+
+class FolderTree:
+    """The files under `root`, or `only` one of them.
+
+    A checked-out submodule is read like any folder. One that is not, and a folder that cannot be listed, is a
+    `SUBMODULE` entry: content that is there and cannot be seen. Reading such an entry raises with the reason.
+    """
+
+    def __init__(self, root: Path, only: str | None = None) -> None:
+        self._root = f"{root}{os.sep}"
+        self._only = only
+        self._names_on_disk: dict[str, str] = {}
+        self._unreadable: dict[str, str] = {}
+
+    @cached_property
+    def entries(self) -> Mapping[str, Entry]:
+        found = self._walk() if self._only is None else [self._single(self._only)]
+        return dict(sorted(found, key=lambda pair: pair[0]))
+
+    def read(self, path: str) -> bytes:
+        if path not in self.entries:
+            raise UnreadableFileError("there is no such file")
+        if path in self._unreadable:
+            raise UnreadableFileError(self._unreadable[path])
+        on_disk = self._root + self._names_on_disk.get(path, path)
+        try:
+            if self.entries[path].kind is EntryKind.SYMLINK:
+                return os.fsencode(Path(on_disk).readlink())
+            return _read_file(on_disk)
+        except OSError as error:
+            raise UnreadableFileError(f"the file cannot be read: {error.strerror}") from None
+
+    def _single(self, name: str) -> tuple[str, Entry]:
+        # The user named this file, so a link to it is theirs to follow.
+        target = os.path.realpath(self._root + name)
+        try:
+            path, entry = self._entry(name, Path(target).stat())
+        except OSError as error:
+            raise ZonewardenError(f"{printable(self._root + name)} cannot be read: {error.strerror}") from None
+        self._root, self._names_on_disk[path] = "", target
+        return path, entry
+
+    def _walk(self) -> Iterator[tuple[str, Entry]]:
+        folders = [""]
+        while folders:
+            folder = folders.pop()
+            try:
+                with os.scandir(self._root + folder) as listing:
+                    children = [child for child in listing if child.name != ".git"]
+            except OSError as error:
+                if not folder:
+                    raise ZonewardenError(f"{printable(self._root)} cannot be read: {error.strerror}") from None
+                yield self._unseen(folder[:-1], f"the folder cannot be listed: {error.strerror}")
+                continue
+            if not children and folder[:-1] in self._submodules:
+                yield self._unseen(folder[:-1], "the submodule is not checked out")
+            for child in children:
+                name = folder + child.name
+                try:
+                    if child.is_dir(follow_symlinks=False):
+                        folders.append(name + "/")
+                    else:
+                        yield self._entry(name, child.stat(follow_symlinks=False))
+                except OSError as error:
+                    yield self._unseen(name, f"the file cannot be read: {error.strerror}", EntryKind.FILE)
+
+    def _entry(self, name: str, status: os.stat_result) -> tuple[str, Entry]:
+        is_link = stat.S_ISLNK(status.st_mode)
+        if not is_link and not stat.S_ISREG(status.st_mode):
+            return self._unseen(name, "it is not a regular file", EntryKind.FILE)
+        path = name if name.isprintable() else printable(name)
+        if path != name:
+            self._names_on_disk[path] = name
+        version = f"{status.st_dev}:{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+        return path, Entry(EntryKind.SYMLINK if is_link else EntryKind.FILE, version)
+
+    def _unseen(self, name: str, reason: str, kind: EntryKind = EntryKind.SUBMODULE) -> tuple[str, Entry]:
+        self._unreadable[printable(name)] = reason
+        return printable(name), Entry(kind, reason)
+
+    @cached_property
+    def _submodules(self) -> frozenset[str]:
+        declared = self._root + ".gitmodules"
+        try:
+            lines = os.fsdecode(_read_file(declared)).splitlines() if Path(declared).is_file() else []
+        except (OSError, UnreadableFileError):
+            return frozenset()
+        settings = (line.partition("=") for line in lines)
+        return frozenset(value.strip().strip('"/') for key, _, value in settings if key.strip() == "path")
+
+
+def _read_file(on_disk: str) -> bytes:
+    with open(os.open(on_disk, _OPEN_FLAGS), "rb", buffering=0) as file:
+        if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+            raise UnreadableFileError(TOO_LARGE)
+        return file.readall()

@@ -1,0 +1,185 @@
+"""Says what is wrong with a document that does not parse, and how to put it right.
+
+Each guess is an edit of one line. It is offered only if the parser gets past that line once it is made.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from zonewarden.core.text import counted, printable
+from zonewarden.manifests.documents import parse
+from zonewarden.manifests.limits import Budget, YamlError
+from zonewarden.manifests.pruning import UNREAD
+from zonewarden.manifests.secrets import may_hold_secret
+from zonewarden.manifests.splitting import Document
+
+_ENTRY = re.compile(r"( *+(?:- ++)*+)(?:([\w./\"'-]++): ++)?(.*)")
+_INNER_KEY = re.compile(r"[\w./\"'-]++:(?: .*)?")
+_MAPPINGS = frozenset(
+    {"nodeSelector", "labels", "matchLabels", "annotations", "selector", "metadata", "spec", "template", "data"}
+    | {"requests", "limits", "resources", "affinity", "nodeAffinity", "location", "gpu", "tpu", "reservations"}
+)
+_CLOSERS = {'"': '"', "'": "'", "[": "]", "{": "}"}
+_CONFLICT = re.compile(r"(?:<{7}|={7}|>{7})(?: |$)")
+# Every guess costs a parse.
+_MOST_GUESSES = 12
+_LARGEST_GUESSED = 100_000
+_LONGEST_QUOTE = 160
+
+
+class Correction(NamedTuple):
+    line: int
+    column: int
+    problem: str
+    fix: str
+
+
+class _Guess(NamedTuple):
+    row: int
+    replacement: list[str]
+    problem: str
+    action: str
+
+
+def correct(document: Document, error: YamlError) -> Correction:
+    lines = document.text.split("\n")
+    row = max(0, min(error.line - document.line, len(lines) - 1))
+    while row and not lines[row].strip():
+        row -= 1
+    if evident := _evident(lines, row, error):
+        row, problem, fix = evident
+        return Correction(document.line + row, _indent(lines[row]) + 1, problem, fix)
+    guesses = _guesses(lines, row) if len(document.text) <= _LARGEST_GUESSED else iter(())
+    reaches = [(_reach(document, lines, guess), guess) for guess in islice(guesses, _MOST_GUESSES)]
+    # Of the guesses that mend the whole document, or else of those that mend this line, the likeliest.
+    mending = [guess for reach, guess in reaches if reach is None] or [g for reach, g in reaches if (reach or 0) > row]
+    if not mending:
+        column = error.column if document.line + row == error.line else 1
+        fix = "check the indentation, quotes and brackets of this line and of the one above it"
+        return Correction(document.line + row, column, error.problem, fix)
+    guess = mending[0]
+    fix = guess.action
+    if not may_hold_secret(document.text) and len("".join(guess.replacement)) <= _LONGEST_QUOTE:
+        fix += ": " + " and under it ".join(f"`{printable(line.strip())}`" for line in guess.replacement)
+    return Correction(document.line + guess.row, _indent(lines[guess.row]) + 1, guess.problem, fix)
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip(" "))
+
+
+def _evident(lines: list[str], row: int, error: YamlError) -> tuple[int, str, str] | None:
+    """Faults that need no trial."""
+    line = lines[row]
+    margin = line[: len(line) - len(line.lstrip())]
+    conflict = next((number for number, text in enumerate(lines) if _CONFLICT.match(text)), None)
+    if conflict is not None:
+        return conflict, "it holds a Git conflict marker", "keep one side of the conflict and delete the marker lines"
+    if "control characters" in error.problem:
+        return row, "it holds a control character", f"delete the invisible character in column {error.column}"
+    if "\t" in margin:
+        return row, "the line is indented with a tab", "indent it with spaces: YAML allows no tabs there"
+    for number in range(row, max(row - 2, -1), -1):
+        if "\xa0" in lines[number]:
+            return number, "the line holds no-break spaces", "replace each no-break space (U+00A0) with a plain space"
+    for number in range(row + 1):
+        if lines[number].strip() == "---" and 0 < _indent(lines[number]) <= _indent(line):
+            spaces = counted(_indent(lines[number]), "space")
+            fix = f"remove the {spaces} before `---`, and before each line of the documents that are indented with it"
+            return number, "the `---` between two documents is indented", fix
+    if "alias with no anchor" in error.problem:
+        fix = "quote the value if its `*` is text; otherwise define the anchor (`&name`) above it, in the same document"
+        return row, error.problem, fix
+    if "unknown escape" in error.problem:
+        return row, "a backslash in double quotes starts no known escape", "double the backslash, or use single quotes"
+    return None
+
+
+def _reach(document: Document, lines: list[str], guess: _Guess) -> int | None:
+    """The row at which the edited document fails; None if it parses."""
+    edited = "\n".join([*lines[: guess.row], *guess.replacement, *lines[guess.row + 1 :]])
+    try:
+        parse("", document._replace(text=edited), Budget(), UNREAD)
+    except YamlError as error:
+        return error.line - document.line - len(guess.replacement) + 1
+    return None
+
+
+def _guesses(lines: list[str], row: int) -> Iterator[_Guess]:
+    """The likeliest first. The parser often stumbles a line or more after the fault."""
+    above = [number for number in range(row - 1, -1, -1) if lines[number].strip()[:1] not in ("", "#")]
+    yield from _rewritten(lines[row], row)
+    for number in above[:1]:
+        yield from _rewritten(lines[number], number)
+    for number in above[1:20]:
+        yield from _closed(lines[number], number)
+    yield from _moved(lines, row, above)
+    if above:
+        yield from _moved(lines, above[0], above[1:])
+
+
+def _parts(line: str) -> tuple[str, str, str]:
+    """What stands before the key, the key, and the value."""
+    found = _ENTRY.match(line)
+    return (found[1], found[2] or "", found[3].rstrip()) if found else ("", "", line)
+
+
+def _rewritten(line: str, row: int) -> Iterator[_Guess]:
+    lead, key, value = _parts(line)
+    head = f"{lead}{key}: " if key else lead
+    yield from _closed(line, row)
+    if key and value.startswith("- "):
+        action = "start the list on the next line"
+        yield _Guess(row, [head, " " * len(lead) + value], "a list starts on the line of its key", action)
+    if key and _INNER_KEY.fullmatch(value) and (key in _MAPPINGS or "/" in value.partition(":")[0]):
+        action = "move the second key to a line of its own, indented two spaces further than the first"
+        yield _Guess(row, [head, " " * (len(lead) + 2) + value], "two keys stand on one line", action)
+    if value.startswith(("@", "`", "%", "*", "&", "!", ">", "|")) or (key and (": " in value or value.endswith(":"))):
+        quoted = "'" + value.replace("'", "''") + "'"
+        if value not in ("|", ">", "|-", ">-"):
+            yield _Guess(row, [head + quoted], "an unquoted value holds YAML syntax", "put the value in quotes")
+    if not key and (cramped := re.fullmatch(r"([\w./-]++):(\S.*)", value)):
+        action = "put a space after the colon"
+        yield _Guess(row, [f"{lead}{cramped[1]}: {cramped[2]}"], "no space follows the colon of a key", action)
+    elif not key and (bare := re.fullmatch(r"(\w[\w./-]*+)(?: ?= ?| |$)(.*)", value)):
+        yield _Guess(row, [f"{lead}{bare[1]}: {bare[2]}"], "a key has no colon", "put a colon after the key")
+    if cramped := re.fullmatch(r"( *)-([A-Za-z].*)", line):
+        yield _Guess(row, [f"{cramped[1]}- {cramped[2]}"], "no space follows a dash", "put a space after the dash")
+    if line.rstrip().endswith('"') and line.lstrip().startswith('"'):
+        yield _Guess(row, [line.rstrip() + ","], "a comma is missing", "end the line with a comma")
+
+
+def _closed(line: str, row: int) -> Iterator[_Guess]:
+    value = _parts(line)[2]
+    if closer := _CLOSERS.get(value[:1]):
+        opened = value.count(closer) % 2 if closer == value[0] else value.count(value[0]) - value.count(closer)
+        if opened > 0 and len(value) > 1:
+            problem = f"the {value[0]} that opens the value is never closed"
+            yield _Guess(row, [line.rstrip() + closer * opened], problem, f"end the value with {closer}")
+
+
+def _moved(lines: list[str], row: int, above: list[int]) -> Iterator[_Guess]:
+    """The line, aligned with each mapping or list that is open above it."""
+    indent, content = _indent(lines[row]), lines[row].strip()
+    is_item = content.startswith("- ")
+    columns: dict[int, int] = {}
+    outermost = None
+    for number in above:
+        margin = _indent(lines[number])
+        if outermost is None or margin < outermost or (is_item and margin == outermost):
+            outermost = margin
+            if not is_item:
+                columns.setdefault(len(_parts(lines[number])[0]), number)
+            elif lines[number].lstrip().startswith("- ") or lines[number].rstrip().endswith(":"):
+                columns.setdefault(margin, number)
+    columns.pop(indent, None)
+    for column in sorted(columns, key=lambda column: (abs(column - indent), -column))[:4]:
+        problem = f"the line is indented by {counted(indent, 'space')}, which fits nothing above it"
+        distance = counted(row - columns[column], "line")
+        action = (
+            f"indent it by {counted(column, 'space')}, level with the {'item' if is_item else 'key'} {distance} above,"
+            " and move the lines that go with it as far"
+        )
+        yield _Guess(row, [" " * column + content], problem, action)

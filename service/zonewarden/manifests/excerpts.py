@@ -1,0 +1,61 @@
+"""The lines of a file that may be shown."""
+
+import re
+from collections.abc import Iterator
+
+from zonewarden.manifests.decoding import decode
+from zonewarden.manifests.documents import parse
+from zonewarden.manifests.limits import Budget, YamlError
+from zonewarden.manifests.node import Node
+from zonewarden.manifests.secrets import contents_of, may_hold_secret
+from zonewarden.manifests.splitting import Document, split
+
+_HARMLESS = re.compile(r"\s*(?:apiVersion: (?:[a-z0-9.]+/)?v\d\w*|kind: [A-Za-z]+|metadata:|data:|stringData:)\s*")
+
+
+def source_lines(data: bytes) -> list[str]:
+    """Line 1 comes first. A line that holds, or may hold, the contents of a Secret is empty."""
+    text = decode(data)
+    lines = text.split("\n")
+    if may_hold_secret(text):
+        for number in _secret_lines(text, len(lines)):
+            if not _HARMLESS.fullmatch(lines[number - 1]):
+                lines[number - 1] = ""
+    return lines
+
+
+def _secret_lines(text: str, line_count: int) -> Iterator[int]:
+    budget = Budget()
+    try:
+        for document in split(text):
+            if may_hold_secret(document.text):
+                yield from _hidden_in(document, budget)
+    except YamlError as error:
+        yield from range(error.line, line_count + 1)
+
+
+def _hidden_in(document: Document, budget: Budget) -> set[int]:
+    """A line is shown only if something harmless starts on it and nothing secret does."""
+    every = set(range(document.line, document.line + document.text.removesuffix("\n").count("\n") + 1))
+    try:
+        root, repeats = parse("", document, budget)
+    except YamlError:
+        return every
+    if root is None:
+        return every
+    shown: set[int] = set()
+    hidden: set[int] = set()
+    _sort_lines(root, shown, hidden)
+    if hidden and repeats:
+        # The value that a repeated key lost is in no node, and may share a line with one.
+        hidden.update(repeat.lost.line for repeat in repeats)
+    return every - (shown - hidden) if hidden else set()
+
+
+def _sort_lines(node: Node, lines: set[int], hidden: set[int], is_secret: bool = False) -> None:
+    lines.update((node.line, node.key_line))
+    kind = node["kind"].value
+    contents = [node["stringData"], node["literals"], *(contents_of(node) if is_secret or kind == "Secret" else ())]
+    for child in (*node.fields.values(), *node.elements):
+        holds_secrets = kind == "SecretList" or (is_secret and bool(node.elements))
+        _sort_lines(child, hidden if child in contents else lines, hidden, holds_secrets)

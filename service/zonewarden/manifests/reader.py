@@ -1,0 +1,168 @@
+"""One file to the Kubernetes objects in it, and an account of what could not be read."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from zonewarden.core.coverage import Gap
+from zonewarden.core.finding import Location, Resource
+from zonewarden.core.text import printable
+from zonewarden.core.tree import MAX_FILE_BYTES, TOO_LARGE
+from zonewarden.manifests.decoding import decode
+from zonewarden.manifests.documents import parse
+from zonewarden.manifests.limits import MAX_VALUES, Budget, LimitError, YamlError
+from zonewarden.manifests.node import Node
+from zonewarden.manifests.objects import BrokenDocument, DuplicateKey, Manifest, ManifestFile
+from zonewarden.manifests.parsed import Repeat, Trail
+from zonewarden.manifests.placeholders import is_marked_placeholder
+from zonewarden.manifests.pruning import WHOLE, plan_for
+from zonewarden.manifests.recognition import evident_kind, is_cluster_api, is_template, is_ytt, written_value
+from zonewarden.manifests.secrets import drop_contents
+from zonewarden.manifests.splitting import Document, split
+
+_NOT_KUBERNETES = "not a Kubernetes manifest"
+_TEMPLATE = "a template whose logic has to run before it can be checked"
+_TOOL_FILES = {"kustomization.yaml": "a kustomization", "kustomization.yml": "a kustomization", "Chart.yaml": "a chart"}
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_MOST_BROKEN = 20
+_LONGEST_NAME = 300
+
+
+def is_candidate(path: str) -> bool:
+    return path[-5:].lower().endswith((".yaml", ".yml", ".json"))
+
+
+def read_file(path: str, data: bytes, whole: bool = False) -> ManifestFile:
+    """Never raises. Unless `whole`, the parts that no built-in rule reads are left empty."""
+    if len(data) > MAX_FILE_BYTES:
+        return ManifestFile(gaps=(Gap(path, 1, TOO_LARGE),))
+    if data.startswith(_LFS_POINTER):
+        return ManifestFile(gaps=(Gap(path, 1, "the file is a Git LFS pointer; its content is not in the repository"),))
+    text = decode(data)
+    if "kind" not in text and "apiVersion" not in text:
+        return ManifestFile(skipped=_NOT_KUBERNETES)
+    reading = _Reading(path, text, whole)
+    reading.read()
+    if not (reading.objects or reading.gaps):
+        return ManifestFile(skipped=_TOOL_FILES.get(path.rpartition("/")[2], _NOT_KUBERNETES))
+    return ManifestFile(tuple(reading.objects), tuple(reading.broken), tuple(reading.duplicates), tuple(reading.gaps))
+
+
+class _Reading:
+    def __init__(self, path: str, text: str, whole: bool) -> None:
+        self._path = path
+        self._text = text
+        self._whole = whole
+        self._budget = Budget()
+        self.objects: list[Manifest] = []
+        self.broken: list[BrokenDocument] = []
+        self.duplicates: list[DuplicateKey] = []
+        self.gaps: list[Gap] = []
+
+    def read(self) -> None:
+        if is_ytt(self._text):
+            if evident_kind(self._text) is not None:
+                self._gap(1, _TEMPLATE)
+            return
+        rulers = []
+        try:
+            for document in split(self._text):
+                if document.marker.startswith("----"):
+                    rulers.append(document)
+                if "kind" in document.text or "apiVersion" in document.text:
+                    self._read_document(document)
+        except LimitError as error:
+            self._gap(error.line, error.problem)
+        for document in rulers[:_MOST_BROKEN] if self.objects else ():
+            location = Location(self._path, document.line, 1, len(document.marker))
+            problem = f"{len(document.marker)} dashes are no document separator"
+            self._break(BrokenDocument(location, problem, "write exactly three: `---`", None, None))
+
+    def _read_document(self, document: Document) -> None:
+        plan = WHOLE if self._whole else plan_for(document.text)
+        try:
+            root, repeats = parse(self._path, document, self._budget, plan)
+        except LimitError as error:
+            if self._budget.values > MAX_VALUES:
+                raise
+            self._gap(error.line, error.problem)
+        except YamlError as error:
+            self._account_for(document, error)
+        else:
+            found = list(self._objects_in(root, ())) if root else []
+            if found and document.marker == "...":
+                self._gap(document.line, "kubectl drops what follows `...`; write `---` to start another document")
+                return
+            self.objects += (manifest for _, manifest in found)
+            if repeats:
+                self.duplicates += _duplicates(dict(found), repeats)
+
+    def _objects_in(
+        self, node: Node, trail: Trail, api_version: str = "", kind: str = ""
+    ) -> Iterator[tuple[Trail, Manifest]]:
+        """The object itself, or a list's items. Those of a `PodList` may leave out what they are."""
+        api_version, kind = _string(node["apiVersion"]) or api_version, _string(node["kind"]) or kind
+        if not api_version or not kind:
+            if node["metadata"]["name"] and (is_cluster_api(api_version) or (kind and node["spec"])):
+                self._gap(node.line, f"the document has no `{'kind' if api_version else 'apiVersion'}`")
+            for item in node.elements:
+                if item["kind"] and item["metadata"] and is_cluster_api(_string(item["apiVersion"])):
+                    self._gap(item.line, "kubectl takes no bare list of objects; put them under `items` of a `List`")
+                    break
+        elif not is_cluster_api(api_version) or (api_version, kind) == ("v1", "Config"):
+            return
+        elif is_marked_placeholder(kind):
+            self._gap(node["kind"].line, "the kind is a placeholder")
+        elif type(node["items"].value) is list and (kind.endswith("List") or "spec" not in node):
+            inherited = (api_version, kind.removesuffix("List")) if kind.endswith("List") else ("", "")
+            for index, item in enumerate(node["items"].elements):
+                if item.fields:
+                    yield from self._objects_in(item, (*trail, "items", index), *inherited)
+        else:
+            if kind == "Secret":
+                drop_contents(node)
+            metadata = node["metadata"]
+            name = _string(metadata["name"]) or _string(metadata["generateName"])
+            resource = Resource(api_version, kind, _string(metadata["namespace"]) or None, name, self._path)
+            yield trail, Manifest(resource, node)
+
+    def _account_for(self, document: Document, error: YamlError) -> None:
+        from zonewarden.manifests.corrections import correct
+
+        kind = evident_kind(document.text)
+        if kind is None:
+            return
+        if self._is_template:
+            self._gap(error.line, _TEMPLATE)
+        elif len(self.broken) >= _MOST_BROKEN:
+            self._gap(error.line, f"the document does not parse: {error.problem}")
+        else:
+            line, column, problem, fix = correct(document, error)
+            name = written_value(document.text.partition("metadata")[2][:2000], "name", first=True)
+            self._break(BrokenDocument(Location(self._path, line, column, 0), problem, fix, kind or None, name or None))
+
+    @cached_property
+    def _is_template(self) -> bool:
+        return is_template(self._text)
+
+    def _break(self, broken: BrokenDocument) -> None:
+        self.broken.append(broken)
+        self._gap(broken.location.line, f"the document does not parse: {broken.problem}")
+
+    def _gap(self, line: int, reason: str) -> None:
+        self.gaps.append(Gap(self._path, line, reason))
+
+
+def _string(node: Node) -> str:
+    value = node.value
+    if type(value) is not str:
+        return str(value) if type(value) is int else ""
+    return value[:_LONGEST_NAME] if value.isprintable() else printable(value[:_LONGEST_NAME])
+
+
+def _duplicates(objects: dict[Trail, Manifest], repeats: tuple[Repeat, ...]) -> Iterator[DuplicateKey]:
+    for trail, kept, lost in repeats:
+        depth = next((depth for depth in range(len(trail)) if trail[:depth] in objects), None)
+        # Two placeholders that read the same may be filled in differently.
+        if depth is not None and not is_marked_placeholder(str(trail[-1])):
+            field = "".join(f"[{step}]" if type(step) is int else f".{step}" for step in trail[depth:])
+            yield DuplicateKey(objects[trail[:depth]].resource, printable(field[1:]), kept, lost)

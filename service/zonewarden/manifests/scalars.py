@@ -1,0 +1,43 @@
+"""What an unquoted scalar means to kubectl: YAML 1.1, without dates and base-60 numbers."""
+
+import math
+import re
+from functools import lru_cache
+
+Scalar = str | int | float | bool | None
+
+NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+_WORDS: dict[str, Scalar] = {
+    **dict.fromkeys(NULLS),
+    **dict.fromkeys(("y", "Y", "yes", "Yes", "YES", "on", "On", "ON", "true", "True", "TRUE"), True),
+    **dict.fromkeys(("n", "N", "no", "No", "NO", "off", "Off", "OFF", "false", "False", "FALSE"), False),
+}
+_INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|(?P<octal>0[0-7]*)|[1-9][0-9]*)")
+_FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
+# Longer texts are neither numbers nor worth remembering.
+_LONGEST = 128
+
+
+def resolve(text: str) -> Scalar:
+    return _resolve(text) if len(text) <= _LONGEST else text
+
+
+def resolve_key(text: str) -> str:
+    """Keys become JSON strings, so `on:` is `"true"` and `0x10:` is `"16"`."""
+    value = resolve(text)
+    return value if type(value) is str else text if value is None else str(value).lower()
+
+
+# The cache also makes equal strings one object, which keeps trees small in memory and in a pickle.
+@lru_cache(maxsize=16384)
+def _resolve(text: str) -> Scalar:
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] not in "0123456789+-.":
+        return text
+    digits = text.replace("_", "")
+    if integer := _INTEGER.fullmatch(digits):
+        number = int(digits, 8 if integer["octal"] else 0)
+        if -(2**63) <= number < 2**64:
+            return number
+    return float(digits) if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)) else text

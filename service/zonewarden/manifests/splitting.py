@@ -1,0 +1,76 @@
+"""A file's documents, cut apart before any is parsed, so that a broken one hides no other."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from zonewarden.manifests.limits import MAX_DOCUMENTS, LimitError
+
+_MARKER = re.compile(r"\n(---(?=[\s#]|\Z)|(?:-{4,}|\.\.\.)(?=[ \t]*(?:#.*)?(?:\n|\Z)))")
+_DIRECTIVE = re.compile(r"^%(?:YAML|TAG) .*", re.MULTILINE)
+_JSON_START = re.compile(r"\s*+[{\[][\s{\[]*+\"")
+_NOT_SPACE = re.compile(r"\S")
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+
+
+class Document(NamedTuple):
+    text: str
+    # Where the text starts in the file, from 1.
+    line: int = 1
+    column: int = 1
+    # What stands before it, on its first line: `---`, `...`, a longer row of dashes, or nothing.
+    marker: str = ""
+
+
+def split(text: str) -> Iterator[Document]:
+    """Raises `LimitError` after the last document that is within the limit."""
+    for number, document in enumerate(_json_values(text) if _JSON_START.match(text) else _yaml_documents(text)):
+        if number == MAX_DOCUMENTS:
+            raise LimitError(f"the file holds more than the limit of {MAX_DOCUMENTS:,} documents", document.line)
+        yield document
+
+
+def _yaml_documents(text: str, line: int = 1, column: int = 1) -> Iterator[Document]:
+    if "%YAML " in text or "%TAG " in text:
+        text = _DIRECTIVE.sub("", text)
+    start, marker = 0, ""
+    for found in _MARKER.finditer("\n" + text):
+        yield Document(text[start : found.start()], line, column, marker)
+        line += text.count("\n", start, found.start())
+        start, marker, column = found.end() - 1, found[1], len(found[1]) + 1
+    yield Document(text[start:], line, column, marker)
+
+
+def _json_values(text: str) -> Iterator[Document]:
+    """Values that stand back to back. From the first that is not JSON, the rest is YAML."""
+    import json
+
+    # Only where each value ends is wanted.
+    decoder = json.JSONDecoder(object_pairs_hook=len, parse_int=len, parse_float=len)
+    start, line, column = 0, 1, 1
+    while value := _NOT_SPACE.search(text, start):
+        try:
+            _, end = decoder.raw_decode(text, value.start())
+        except (ValueError, RecursionError):
+            yield from _yaml_documents(text[start:].replace("\t", " "), line, column)
+            return
+        source = text[start:end]
+        yield Document(_json_as_yaml(source), line, column)
+        line += source.count("\n")
+        column = len(source) - source.rfind("\n") if "\n" in source else column + len(source)
+        start = end
+
+
+def _json_as_yaml(source: str) -> str:
+    """YAML has no tabs for indentation and no surrogate escapes. No value moves."""
+    import json
+
+    def respell(string: re.Match[str]) -> str:
+        if "\\ud" not in string[0].lower():
+            return string[0]
+        value = json.loads(string[0]).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        escaped = json.dumps(value, ensure_ascii=False)
+        return re.sub("[\x7f-\x9f\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", escaped).ljust(len(string[0]))
+
+    source = source.replace("\t", " ")
+    return _JSON_STRING.sub(respell, source) if "\\ud" in source or "\\uD" in source else source
