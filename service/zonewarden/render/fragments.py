@@ -1,0 +1,67 @@
+"""Placement in the values of a chart that cannot be rendered here."""
+
+import re
+from collections.abc import Iterator
+
+from zonewarden.core.finding import Resource
+from zonewarden.manifests.documents import YamlError, read_documents
+from zonewarden.manifests.node import Node
+from zonewarden.manifests.objects import VALUES_KIND, Manifest
+
+PLACEMENT_KEYS = ("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints")
+
+_PLACEMENT_WORD = re.compile("|".join(PLACEMENT_KEYS).encode())
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+# Top-level keys of schemas, API descriptions, CI pipelines and other tools' files.
+_NOT_VALUES = frozenset(
+    {"$schema", "openapi", "swagger", "definitions", "properties", "apiVersion", "steps", "stages", "tests", "true"}
+)
+_SCHEMA_KEYS = frozenset({"$ref", "description", "properties", "type", "items", "additionalProperties", "default"})
+
+
+def names_release(data: bytes) -> bool:
+    """A cheap test for files that may hold an Argo CD Application or a Flux HelmRelease."""
+    return b"argoproj.io/" in data or b"helm.toolkit.fluxcd.io/" in data or data.startswith(_UTF16_MARKS)
+
+
+def values_file_fragments(path: str, data: bytes) -> tuple[Manifest, ...]:
+    """The placement blocks of a file that is no manifest, if it looks like a chart's values."""
+    if path.lower().endswith(".json") and "values" not in path.lower():
+        return ()
+    if not _PLACEMENT_WORD.search(data) and not data.startswith(_UTF16_MARKS):
+        return ()
+    try:
+        documents = [document for document in read_documents(path, data) if document]
+    except YamlError:
+        return ()
+    if len(documents) != 1 or _NOT_VALUES & documents[0].fields.keys():
+        return ()
+    return tuple(fragments(documents[0]))
+
+
+def fragments(values: Node, name: str = "") -> Iterator[Manifest]:
+    """Each mapping, at any depth, that holds placement fields. `name` is the dotted path of `values`."""
+    blocks = {key: values[key] for key in PLACEMENT_KEYS if _is_placement(key, values[key])}
+    if blocks and values["enabled"].flag is not False:
+        kept = {key: child for key, child in values.fields.items() if key in blocks or key not in PLACEMENT_KEYS}
+        root = Node(kept, values.path, values.line, values.column, values.length, values.key_line, values.key_column)
+        path = next(iter(blocks.values())).path
+        yield Manifest(Resource("", VALUES_KIND, None, name or "values", path), root, partial=True)
+    for key, child in values.fields.items():
+        if key not in PLACEMENT_KEYS:
+            yield from fragments(child, f"{name}.{key}" if name else key)
+    for position, child in enumerate(values.elements):
+        yield from fragments(child, f"{name}[{position}]")
+
+
+def _is_placement(key: str, block: Node) -> bool:
+    """Charts also take these keys as template strings, and in shapes of their own."""
+    if block.fields.keys() & _SCHEMA_KEYS and (key != "nodeSelector" or block["type"].value in ("object", "array")):
+        return False
+    if "enabled" in block:
+        return False
+    if key == "affinity":
+        return any(child.fields for name, child in block.fields.items() if "affinity" in name.lower())
+    if key == "nodeSelector":
+        return bool(block.fields) and not any(type(child.value) is dict for child in block.fields.values())
+    return any(element.fields for element in block.elements) or bool(block.fields.keys() & {"key", "topologyKey"})
