@@ -1,0 +1,259 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+TIME = sa.DateTime(timezone=True)
+
+
+def upgrade() -> None:
+    op.create_table(
+        "engines",
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("first_seen_at", TIME, nullable=False),
+        sa.PrimaryKeyConstraint("version", name="pk_engines"),
+    )
+    op.create_table(
+        "policies",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("files", sa.JSON(), nullable=False),
+        sa.Column("adopted_at", TIME, nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_policies"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "processes",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("engine", sa.Text(), nullable=True),
+        sa.Column("alive_until", TIME, nullable=False),
+        sa.PrimaryKeyConstraint("name", "role", name="pk_processes"),
+    )
+    op.create_table(
+        "reports",
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("covers_from", TIME, nullable=True),
+        sa.Column("covers_until", TIME, nullable=False),
+        sa.Column("claimed_until", TIME, nullable=True),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("made_at", TIME, nullable=True),
+        sa.Column("content", sa.JSON(), nullable=True),
+        sa.PrimaryKeyConstraint("day", name="pk_reports"),
+    )
+    op.create_table(
+        "report_deliveries",
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("next_attempt_at", TIME, nullable=True),
+        sa.Column("delivered_at", TIME, nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["day"], ["reports.day"], name="fk_report_deliveries_day", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("day", "channel", name="pk_report_deliveries"),
+    )
+    op.create_table(
+        "repos",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("branch", sa.Text(), nullable=True),
+        sa.Column("team", sa.Text(), nullable=True),
+        sa.Column("poll_seconds", sa.Integer(), nullable=True),
+        sa.Column("max_commits", sa.Integer(), nullable=True),
+        sa.Column("since", TIME, nullable=True),
+        sa.Column("added_at", TIME, nullable=False),
+        sa.Column("removed_at", TIME, nullable=True),
+        sa.Column("head_branch", sa.Text(), nullable=True),
+        sa.Column("head_commit", sa.Text(), nullable=True),
+        sa.Column("polled_at", TIME, nullable=True),
+        sa.Column("next_poll_at", TIME, nullable=False),
+        sa.Column("poll_error", sa.Text(), nullable=True),
+        sa.Column("work_error", sa.Text(), nullable=True),
+        sa.Column("engine", sa.Text(), nullable=True),
+        sa.Column("policy_id", ID, nullable=True),
+        sa.Column("planned_seq", sa.BigInteger(), nullable=False),
+        sa.Column("folded_seq", sa.BigInteger(), nullable=False),
+        sa.Column("backfilling", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["policy_id"], ["policies.id"], name="fk_repos_policy_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_repos"),
+        sa.UniqueConstraint("name", name="uq_repos_name"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_repos_next_poll_at", "repos", ["next_poll_at"])
+    op.create_index("ix_repos_team", "repos", ["team"])
+    op.create_table(
+        "evaluations",
+        sa.Column("repo_id", ID, nullable=False),
+        sa.Column("seq", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("commit", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("committed_at", TIME, nullable=False),
+        sa.Column("cause", sa.Text(), nullable=False),
+        sa.Column("time", TIME, nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("dropped", sa.Boolean(), nullable=False),
+        sa.Column("engine", sa.Text(), nullable=False),
+        sa.Column("policy_id", ID, nullable=True),
+        sa.Column("result", sa.JSON(), nullable=True),
+        sa.Column("digest", sa.Text(), nullable=True),
+        sa.Column("recorded_at", TIME, nullable=True),
+        sa.ForeignKeyConstraint(["policy_id"], ["policies.id"], name="fk_evaluations_policy_id"),
+        sa.ForeignKeyConstraint(["repo_id"], ["repos.id"], name="fk_evaluations_repo_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("repo_id", "seq", name="pk_evaluations"),
+    )
+    op.create_index("ix_evaluations_commit", "evaluations", ["commit"])
+    op.create_index("ix_evaluations_repo_id_time", "evaluations", ["repo_id", "time"])
+    op.create_index("ix_evaluations_state_repo_id_seq", "evaluations", ["state", "repo_id", "seq"])
+    op.create_table(
+        "fold_memories",
+        sa.Column("repo_id", ID, nullable=False),
+        sa.Column("memory", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["repo_id"], ["repos.id"], name="fk_fold_memories_repo_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("repo_id", name="pk_fold_memories"),
+    )
+    op.create_table(
+        "jobs",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("repo_id", ID, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("first_seq", sa.BigInteger(), nullable=False),
+        sa.Column("last_seq", sa.BigInteger(), nullable=False),
+        sa.Column("engine", sa.Text(), nullable=False),
+        sa.Column("priority", sa.Integer(), nullable=False),
+        sa.Column("available_at", TIME, nullable=False),
+        sa.Column("owner", sa.Text(), nullable=True),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("strikes", sa.Integer(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["repo_id"], ["repos.id"], name="fk_jobs_repo_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name="pk_jobs"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_jobs_priority_id", "jobs", ["priority", "id"])
+    op.create_index("ix_jobs_repo_id", "jobs", ["repo_id"])
+    op.create_table(
+        "placements",
+        sa.Column("repo_id", ID, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("cluster", sa.Text(), nullable=True),
+        sa.Column("namespace", sa.Text(), nullable=True),
+        sa.Column("only_domain", sa.Text(), nullable=True),
+        sa.Column("record", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["repo_id"], ["repos.id"], name="fk_placements_repo_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("repo_id", "key", name="pk_placements"),
+    )
+    op.create_index("ix_placements_only_domain_repo_id", "placements", ["only_domain", "repo_id"])
+    op.create_table(
+        "tip_findings",
+        sa.Column("repo_id", ID, nullable=False),
+        sa.Column("position", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("rule", sa.Text(), nullable=False),
+        sa.Column("severity", sa.Text(), nullable=False),
+        sa.Column("cluster", sa.Text(), nullable=True),
+        sa.Column("namespace", sa.Text(), nullable=True),
+        sa.Column("finding", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["repo_id"], ["repos.id"], name="fk_tip_findings_repo_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("repo_id", "position", name="pk_tip_findings"),
+    )
+    op.create_table(
+        "tips",
+        sa.Column("repo_id", ID, nullable=False),
+        sa.Column("seq", sa.BigInteger(), nullable=False),
+        sa.Column("commit", sa.Text(), nullable=False),
+        sa.Column("evaluated_at", TIME, nullable=False),
+        sa.Column("policy_digest", sa.Text(), nullable=False),
+        sa.Column("files", sa.Integer(), nullable=False),
+        sa.Column("objects", sa.Integer(), nullable=False),
+        sa.Column("workloads", sa.Integer(), nullable=False),
+        sa.Column("gaps", sa.Integer(), nullable=False),
+        sa.Column("skipped", sa.Integer(), nullable=False),
+        sa.Column("coverage", sa.JSON(), nullable=False),
+        sa.Column("waivers", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["repo_id"], ["repos.id"], name="fk_tips_repo_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("repo_id", name="pk_tips"),
+    )
+    op.create_table(
+        "violations",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("repo_id", ID, nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("unverified", sa.Boolean(), nullable=False),
+        sa.Column("rule", sa.Text(), nullable=False),
+        sa.Column("severity", sa.Text(), nullable=False),
+        sa.Column("cluster", sa.Text(), nullable=True),
+        sa.Column("namespace", sa.Text(), nullable=True),
+        sa.Column("finding", sa.JSON(), nullable=False),
+        sa.Column("opened_seq", sa.BigInteger(), nullable=False),
+        sa.Column("opened_commit", sa.Text(), nullable=False),
+        sa.Column("opened_time", TIME, nullable=False),
+        sa.Column("opened_author", sa.Text(), nullable=True),
+        sa.Column("opened_reason", sa.Text(), nullable=False),
+        sa.Column("opened_recorded_at", TIME, nullable=False),
+        sa.Column("closed_seq", sa.BigInteger(), nullable=True),
+        sa.Column("closed_commit", sa.Text(), nullable=True),
+        sa.Column("closed_time", TIME, nullable=True),
+        sa.Column("closed_author", sa.Text(), nullable=True),
+        sa.Column("closed_reason", sa.Text(), nullable=True),
+        sa.Column("closed_recorded_at", TIME, nullable=True),
+        sa.ForeignKeyConstraint(["repo_id"], ["repos.id"], name="fk_violations_repo_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name="pk_violations"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_violations_closed_recorded_at", "violations", ["closed_recorded_at"])
+    op.create_index("ix_violations_closed_time", "violations", ["closed_time"])
+    op.create_index("ix_violations_cluster_state_id", "violations", ["cluster", "state", "id"])
+    op.create_index("ix_violations_namespace_state_id", "violations", ["namespace", "state", "id"])
+    op.create_index("ix_violations_opened_recorded_at", "violations", ["opened_recorded_at"])
+    op.create_index("ix_violations_opened_time", "violations", ["opened_time"])
+    op.create_index("ix_violations_repo_id_closed_seq", "violations", ["repo_id", "closed_seq"])
+    op.create_index("ix_violations_repo_id_opened_seq", "violations", ["repo_id", "opened_seq"])
+    op.create_index("ix_violations_repo_id_state_id", "violations", ["repo_id", "state", "id"])
+    op.create_index("ix_violations_rule_state_id", "violations", ["rule", "state", "id"])
+    op.create_index("ix_violations_severity_state_id", "violations", ["severity", "state", "id"])
+    op.create_index("ix_violations_state_id", "violations", ["state", "id"])
+    op.create_table(
+        "violation_versions",
+        sa.Column("violation_id", ID, nullable=False),
+        sa.Column("from_seq", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("to_seq", sa.BigInteger(), nullable=True),
+        sa.Column("from_time", TIME, nullable=False),
+        sa.Column("to_time", TIME, nullable=True),
+        sa.Column("span", sa.BigInteger(), nullable=False),
+        sa.Column("repo_id", ID, nullable=False),
+        sa.Column("unverified", sa.Boolean(), nullable=False),
+        sa.Column("rule", sa.Text(), nullable=False),
+        sa.Column("severity", sa.Text(), nullable=False),
+        sa.Column("cluster", sa.Text(), nullable=True),
+        sa.Column("namespace", sa.Text(), nullable=True),
+        sa.Column("finding", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["repo_id"], ["repos.id"], name="fk_violation_versions_repo_id", ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(
+            ["violation_id"], ["violations.id"], name="fk_violation_versions_violation_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("violation_id", "from_seq", name="pk_violation_versions"),
+    )
+    op.create_index(
+        "ix_violation_versions_cluster_span_violation_id", "violation_versions", ["cluster", "span", "violation_id"]
+    )
+    op.create_index(
+        "ix_violation_versions_namespace_span_violation_id", "violation_versions", ["namespace", "span", "violation_id"]
+    )
+    op.create_index(
+        "ix_violation_versions_repo_id_span_violation_id", "violation_versions", ["repo_id", "span", "violation_id"]
+    )
+    op.create_index(
+        "ix_violation_versions_rule_span_violation_id", "violation_versions", ["rule", "span", "violation_id"]
+    )
+    op.create_index(
+        "ix_violation_versions_severity_span_violation_id", "violation_versions", ["severity", "span", "violation_id"]
+    )
+    op.create_index("ix_violation_versions_span_from_time", "violation_versions", ["span", "from_time"])
+    op.create_index("ix_violation_versions_span_violation_id", "violation_versions", ["span", "violation_id"])

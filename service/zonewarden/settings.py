@@ -1,0 +1,40 @@
+"""What the operator sets, in `ZONEWARDEN_*` environment variables."""
+
+from pathlib import Path
+from typing import Literal
+
+from platformdirs import user_data_path
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from zonewarden.core.errors import ZonewardenError
+
+PREFIX = "ZONEWARDEN_"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
+
+    # The two URLs may hold a password.
+    database_url: str | None = Field(default=None, repr=False)
+    broker_url: str | None = Field(default=None, repr=False)
+    data_dir: Path = Field(default_factory=lambda: user_data_path("zonewarden"))
+    api_token: SecretStr | None = None
+    policy_file: Path | None = None
+
+    poll_seconds: int = Field(default=60, ge=1, le=366 * 86400)
+    lease_seconds: float = Field(default=60, ge=1, le=86400)
+    remote_timeout_seconds: float = Field(default=30, gt=0, le=86400)
+    fetch_timeout_seconds: float = Field(default=900, gt=0, le=86400)
+    commit_timeout_seconds: float = Field(default=1800, gt=0, le=86400)
+
+    log_format: Literal["auto", "json", "text"] = "auto"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ZonewardenError(f"{PREFIX}{str(first['loc'][0]).upper()} is wrong: {first['msg']}") from None

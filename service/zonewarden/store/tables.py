@@ -1,0 +1,273 @@
+"""Every table. A change here needs a migration."""
+
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Date, ForeignKey, Index, Integer, MetaData, Table, Text
+
+from zonewarden.store.columns import Id, UtcTime
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+Document = JSON(none_as_null=True)
+_FILTERS = ("repo_id", "rule", "severity", "cluster", "namespace")
+
+
+def _repo_id(primary_key: bool = False) -> Column[int]:
+    return Column("repo_id", Id, ForeignKey("repos.id", ondelete="CASCADE"), nullable=False, primary_key=primary_key)
+
+
+def _finding() -> list[Column[Any]]:
+    return [
+        Column("rule", Text, nullable=False),
+        Column("severity", Text, nullable=False),
+        Column("cluster", Text),
+        Column("namespace", Text),
+        Column("finding", Document, nullable=False),
+    ]
+
+
+def _event(name: str, nullable: bool) -> list[Column[Any]]:
+    return [
+        Column(f"{name}_seq", BigInteger, nullable=nullable),
+        Column(f"{name}_commit", Text, nullable=nullable),
+        Column(f"{name}_time", UtcTime, nullable=nullable),
+        Column(f"{name}_author", Text),
+        Column(f"{name}_reason", Text, nullable=nullable),
+        Column(f"{name}_recorded_at", UtcTime, nullable=nullable),
+    ]
+
+
+# Each central policy that has been in force; the highest id is now.
+policies = Table(
+    "policies",
+    metadata,
+    Column("id", Id, primary_key=True),
+    # The policy file's name, and the text of it and of the files that it refers to.
+    Column("name", Text, nullable=False),
+    Column("files", Document, nullable=False),
+    Column("adopted_at", UtcTime, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+repos = Table(
+    "repos",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("source", Text, nullable=False),
+    # Null follows the remote's default branch.
+    Column("branch", Text),
+    Column("team", Text, index=True),
+    # Null follows the setting.
+    Column("poll_seconds", Integer),
+    # How far back the first poll goes; both null is all the way.
+    Column("max_commits", Integer),
+    Column("since", UtcTime),
+    Column("added_at", UtcTime, nullable=False),
+    Column("removed_at", UtcTime),
+    # What the last good poll saw, and when. An empty repository has no head.
+    Column("head_branch", Text),
+    Column("head_commit", Text),
+    Column("polled_at", UtcTime),
+    Column("next_poll_at", UtcTime, nullable=False, index=True),
+    # Why the last poll failed, and why workers cannot get at the commits; null when all is well.
+    Column("poll_error", Text),
+    Column("work_error", Text),
+    # What the newest evaluation is planned with.
+    Column("engine", Text),
+    Column("policy_id", Id, ForeignKey("policies.id")),
+    # The newest evaluation, and the one up to which the violations are complete.
+    Column("planned_seq", BigInteger, nullable=False, default=0),
+    Column("folded_seq", BigInteger, nullable=False, default=0),
+    # While true, its open violations are the rows of `tip_findings`.
+    Column("backfilling", Boolean, nullable=False, default=False),
+    sqlite_autoincrement=True,
+)
+
+# One look at one commit, numbered by `seq` in the order of the repository's history.
+evaluations = Table(
+    "evaluations",
+    metadata,
+    _repo_id(primary_key=True),
+    Column("seq", BigInteger, primary_key=True, autoincrement=False),
+    Column("commit", Text, nullable=False, index=True),
+    Column("author", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("committed_at", UtcTime, nullable=False),
+    Column("cause", Text, nullable=False),
+    # The time of its events, which never falls as `seq` rises.
+    Column("time", UtcTime, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("error", Text),
+    # A force push took the commit off the branch.
+    Column("dropped", Boolean, nullable=False, default=False),
+    Column("engine", Text, nullable=False),
+    Column("policy_id", Id, ForeignKey("policies.id")),
+    # Held only until it is folded.
+    Column("result", Document),
+    # Of all that was found, on the last evaluation of a job: the next job may store only what differs from it.
+    Column("digest", Text),
+    Column("recorded_at", UtcTime),
+    Index(None, "state", "repo_id", "seq"),
+    Index(None, "repo_id", "time"),
+)
+
+# The finding columns and `unverified` are those of its last version.
+violations = Table(
+    "violations",
+    metadata,
+    Column("id", Id, primary_key=True),
+    _repo_id(),
+    Column("state", Text, nullable=False),
+    Column("unverified", Boolean, nullable=False),
+    *_finding(),
+    *_event("opened", nullable=False),
+    *_event("closed", nullable=True),
+    Index(None, "state", "id"),
+    *(Index(None, name, "state", "id") for name in _FILTERS),
+    *(Index(None, "repo_id", f"{event}_seq") for event in ("opened", "closed")),
+    *(Index(None, f"{event}_{clock}") for event in ("opened", "closed") for clock in ("time", "recorded_at")),
+    sqlite_autoincrement=True,
+)
+
+# A violation as it was from one evaluation up to, and not including, another.
+violation_versions = Table(
+    "violation_versions",
+    metadata,
+    Column("violation_id", Id, ForeignKey("violations.id", ondelete="CASCADE"), primary_key=True),
+    Column("from_seq", BigInteger, primary_key=True, autoincrement=False),
+    Column("to_seq", BigInteger),
+    Column("from_time", UtcTime, nullable=False),
+    Column("to_time", UtcTime),
+    # See `zonewarden.store.spans`.
+    Column("span", BigInteger, nullable=False),
+    _repo_id(),
+    Column("unverified", Boolean, nullable=False),
+    *_finding(),
+    Index(None, "span", "violation_id"),
+    Index(None, "span", "from_time"),
+    *(Index(None, name, "span", "violation_id") for name in _FILTERS),
+)
+
+# What the fold must remember besides the open violations.
+fold_memories = Table(
+    "fold_memories",
+    metadata,
+    _repo_id(primary_key=True),
+    Column("memory", Document, nullable=False),
+)
+
+# The newest commit that has been evaluated. `placements` and `tip_findings` belong to it.
+tips = Table(
+    "tips",
+    metadata,
+    _repo_id(primary_key=True),
+    Column("seq", BigInteger, nullable=False),
+    Column("commit", Text, nullable=False),
+    Column("evaluated_at", UtcTime, nullable=False),
+    Column("policy_digest", Text, nullable=False),
+    # Counts, of which the last two are the lengths of the lists in `coverage`.
+    *(Column(name, Integer, nullable=False) for name in ("files", "objects", "workloads", "gaps", "skipped")),
+    Column("coverage", Document, nullable=False),
+    # Those in force, the central policy's included.
+    Column("waivers", Document, nullable=False),
+)
+
+tip_findings = Table(
+    "tip_findings",
+    metadata,
+    _repo_id(primary_key=True),
+    Column("position", Integer, primary_key=True, autoincrement=False),
+    *_finding(),
+)
+
+placements = Table(
+    "placements",
+    metadata,
+    _repo_id(primary_key=True),
+    # Hashes of the record's key, and of the whole record.
+    Column("key", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("cluster", Text),
+    Column("namespace", Text),
+    # The one failure domain that it is confined to, if there is one.
+    Column("only_domain", Text),
+    Column("record", Document, nullable=False),
+    Index(None, "only_domain", "repo_id"),
+)
+
+# Work still to do; a finished job is deleted.
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Id, primary_key=True),
+    _repo_id(),
+    Column("kind", Text, nullable=False),
+    # `first_seq` rises as the work is stored.
+    Column("first_seq", BigInteger, nullable=False),
+    Column("last_seq", BigInteger, nullable=False),
+    Column("engine", Text, nullable=False),
+    # Lowest first.
+    Column("priority", Integer, nullable=False),
+    # When it may be claimed: for a job that has an owner, the end of the lease.
+    Column("available_at", UtcTime, nullable=False),
+    Column("owner", Text),
+    # Rises with each claim, and so fences earlier owners.
+    Column("attempt", Integer, nullable=False, default=0),
+    # Tries at `first_seq` that ended in a crash, and the last one's reason.
+    Column("strikes", Integer, nullable=False, default=0),
+    Column("error", Text),
+    Index(None, "priority", "id"),
+    Index(None, "repo_id"),
+    sqlite_autoincrement=True,
+)
+
+# Each version of rules, catalog and renderers that a worker has run.
+engines = Table(
+    "engines",
+    metadata,
+    Column("version", Text, primary_key=True),
+    Column("first_seen_at", UtcTime, nullable=False),
+)
+
+# Running pollers and workers.
+processes = Table(
+    "processes",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("role", Text, primary_key=True),
+    Column("engine", Text),
+    Column("alive_until", UtcTime, nullable=False),
+)
+
+reports = Table(
+    "reports",
+    metadata,
+    Column("day", Date, primary_key=True),
+    # It lists what was recorded after the first instant, up to the second.
+    Column("covers_from", UtcTime),
+    Column("covers_until", UtcTime, nullable=False),
+    Column("claimed_until", UtcTime),
+    Column("attempt", Integer, nullable=False, default=0),
+    # Both null until it is made.
+    Column("made_at", UtcTime),
+    Column("content", Document),
+)
+
+report_deliveries = Table(
+    "report_deliveries",
+    metadata,
+    Column("day", Date, ForeignKey("reports.day", ondelete="CASCADE"), primary_key=True),
+    Column("channel", Text, primary_key=True),
+    Column("attempt", Integer, nullable=False, default=0),
+    # Null once it is delivered or given up.
+    Column("next_attempt_at", UtcTime),
+    Column("delivered_at", UtcTime),
+    Column("error", Text),
+)

@@ -1,0 +1,1 @@
+"""Servers, repositories and processes for tests."""
