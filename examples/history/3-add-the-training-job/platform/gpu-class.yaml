@@ -1,0 +1,11 @@
+apiVersion: cloud.google.com/v1
+kind: ComputeClass
+metadata:
+  name: two-gpus
+spec:
+  nodePoolAutoCreation:
+    enabled: true
+  whenUnsatisfiable: DoNotScaleUp
+  priorities:
+    - machineType: g2-standard-24
+      gpu: {type: nvidia-l4, count: 2}
