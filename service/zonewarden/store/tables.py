@@ -125,14 +125,16 @@ violations = Table(
     Column("id", Id, primary_key=True),
     _repo_id(),
     Column("state", Text, nullable=False),
+    # See `zonewarden.history.lifetimes`.
+    Column("lifetime", Integer, nullable=False),
     Column("unverified", Boolean, nullable=False),
     *_finding(),
     *_event("opened", nullable=False),
     *_event("closed", nullable=True),
-    Index(None, "state", "id"),
-    *(Index(None, name, "state", "id") for name in _FILTERS),
+    Index(None, "lifetime", "opened_time", "id"),
+    *(Index(None, name, "lifetime", "opened_time", "id") for name in _FILTERS),
     *(Index(None, "repo_id", f"{event}_seq") for event in ("opened", "closed")),
-    *(Index(None, f"{event}_{clock}") for event in ("opened", "closed") for clock in ("time", "recorded_at")),
+    Index(None, "closed_time"),
     sqlite_autoincrement=True,
 )
 
@@ -145,14 +147,22 @@ violation_versions = Table(
     Column("to_seq", BigInteger),
     Column("from_time", UtcTime, nullable=False),
     Column("to_time", UtcTime),
-    # See `zonewarden.store.spans`.
-    Column("span", BigInteger, nullable=False),
     _repo_id(),
     Column("unverified", Boolean, nullable=False),
     *_finding(),
-    Index(None, "span", "violation_id"),
-    Index(None, "span", "from_time"),
-    *(Index(None, name, "span", "violation_id") for name in _FILTERS),
+    Index(None, "from_time"),
+    Index(None, "to_time"),
+    Index(None, "repo_id", "to_seq"),
+)
+
+# The waivers in force, the central policy's included, from one evaluation until the next row's.
+waiver_sets = Table(
+    "waiver_sets",
+    metadata,
+    _repo_id(primary_key=True),
+    Column("from_seq", BigInteger, primary_key=True, autoincrement=False),
+    Column("from_time", UtcTime, nullable=False),
+    Column("waivers", Document, nullable=False),
 )
 
 # What the fold must remember besides the open violations.
@@ -258,6 +268,8 @@ reports = Table(
     # Both null until it is made.
     Column("made_at", UtcTime),
     Column("content", Document),
+    # By repository id, the last folded evaluation that it covers.
+    Column("marks", Document),
 )
 
 report_deliveries = Table(

@@ -43,6 +43,7 @@ def upgrade() -> None:
         sa.Column("attempt", sa.Integer(), nullable=False),
         sa.Column("made_at", TIME, nullable=True),
         sa.Column("content", sa.JSON(), nullable=True),
+        sa.Column("marks", sa.JSON(), nullable=True),
         sa.PrimaryKeyConstraint("day", name="pk_reports"),
     )
     op.create_table(
@@ -185,6 +186,7 @@ def upgrade() -> None:
         sa.Column("id", ID, nullable=False),
         sa.Column("repo_id", ID, nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("lifetime", sa.Integer(), nullable=False),
         sa.Column("unverified", sa.Boolean(), nullable=False),
         sa.Column("rule", sa.Text(), nullable=False),
         sa.Column("severity", sa.Text(), nullable=False),
@@ -207,18 +209,34 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_violations"),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_violations_closed_recorded_at", "violations", ["closed_recorded_at"])
     op.create_index("ix_violations_closed_time", "violations", ["closed_time"])
-    op.create_index("ix_violations_cluster_state_id", "violations", ["cluster", "state", "id"])
-    op.create_index("ix_violations_namespace_state_id", "violations", ["namespace", "state", "id"])
-    op.create_index("ix_violations_opened_recorded_at", "violations", ["opened_recorded_at"])
-    op.create_index("ix_violations_opened_time", "violations", ["opened_time"])
+    op.create_index(
+        "ix_violations_cluster_lifetime_opened_time_id", "violations", ["cluster", "lifetime", "opened_time", "id"]
+    )
+    op.create_index("ix_violations_lifetime_opened_time_id", "violations", ["lifetime", "opened_time", "id"])
+    op.create_index(
+        "ix_violations_namespace_lifetime_opened_time_id", "violations", ["namespace", "lifetime", "opened_time", "id"]
+    )
     op.create_index("ix_violations_repo_id_closed_seq", "violations", ["repo_id", "closed_seq"])
+    op.create_index(
+        "ix_violations_repo_id_lifetime_opened_time_id", "violations", ["repo_id", "lifetime", "opened_time", "id"]
+    )
     op.create_index("ix_violations_repo_id_opened_seq", "violations", ["repo_id", "opened_seq"])
-    op.create_index("ix_violations_repo_id_state_id", "violations", ["repo_id", "state", "id"])
-    op.create_index("ix_violations_rule_state_id", "violations", ["rule", "state", "id"])
-    op.create_index("ix_violations_severity_state_id", "violations", ["severity", "state", "id"])
-    op.create_index("ix_violations_state_id", "violations", ["state", "id"])
+    op.create_index(
+        "ix_violations_rule_lifetime_opened_time_id", "violations", ["rule", "lifetime", "opened_time", "id"]
+    )
+    op.create_index(
+        "ix_violations_severity_lifetime_opened_time_id", "violations", ["severity", "lifetime", "opened_time", "id"]
+    )
+    op.create_table(
+        "waiver_sets",
+        sa.Column("repo_id", ID, nullable=False),
+        sa.Column("from_seq", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("from_time", TIME, nullable=False),
+        sa.Column("waivers", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["repo_id"], ["repos.id"], name="fk_waiver_sets_repo_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("repo_id", "from_seq", name="pk_waiver_sets"),
+    )
     op.create_table(
         "violation_versions",
         sa.Column("violation_id", ID, nullable=False),
@@ -226,7 +244,6 @@ def upgrade() -> None:
         sa.Column("to_seq", sa.BigInteger(), nullable=True),
         sa.Column("from_time", TIME, nullable=False),
         sa.Column("to_time", TIME, nullable=True),
-        sa.Column("span", sa.BigInteger(), nullable=False),
         sa.Column("repo_id", ID, nullable=False),
         sa.Column("unverified", sa.Boolean(), nullable=False),
         sa.Column("rule", sa.Text(), nullable=False),
@@ -240,20 +257,6 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("violation_id", "from_seq", name="pk_violation_versions"),
     )
-    op.create_index(
-        "ix_violation_versions_cluster_span_violation_id", "violation_versions", ["cluster", "span", "violation_id"]
-    )
-    op.create_index(
-        "ix_violation_versions_namespace_span_violation_id", "violation_versions", ["namespace", "span", "violation_id"]
-    )
-    op.create_index(
-        "ix_violation_versions_repo_id_span_violation_id", "violation_versions", ["repo_id", "span", "violation_id"]
-    )
-    op.create_index(
-        "ix_violation_versions_rule_span_violation_id", "violation_versions", ["rule", "span", "violation_id"]
-    )
-    op.create_index(
-        "ix_violation_versions_severity_span_violation_id", "violation_versions", ["severity", "span", "violation_id"]
-    )
-    op.create_index("ix_violation_versions_span_from_time", "violation_versions", ["span", "from_time"])
-    op.create_index("ix_violation_versions_span_violation_id", "violation_versions", ["span", "violation_id"])
+    op.create_index("ix_violation_versions_from_time", "violation_versions", ["from_time"])
+    op.create_index("ix_violation_versions_repo_id_to_seq", "violation_versions", ["repo_id", "to_seq"])
+    op.create_index("ix_violation_versions_to_time", "violation_versions", ["to_time"])
