@@ -260,13 +260,13 @@ reports = Table(
     "reports",
     metadata,
     Column("day", Date, primary_key=True),
-    # It lists what was recorded after the first instant, up to the second.
-    Column("covers_from", UtcTime),
-    Column("covers_until", UtcTime, nullable=False),
-    Column("claimed_until", UtcTime),
-    Column("attempt", Integer, nullable=False, default=0),
-    # Both null until it is made.
+    Column("claimed_until", UtcTime, nullable=False),
+    # The rest is null until it is made.
     Column("made_at", UtcTime),
+    Column("covers_until", UtcTime),
+    # By repository id, the last evaluation that this report or an earlier one lists.
+    Column("marks", Document),
+    Column("totals", Document),
     Column("content", Document),
     # By repository id, the last folded evaluation that it covers.
     Column("marks", Document),
