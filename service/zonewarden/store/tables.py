@@ -268,8 +268,6 @@ reports = Table(
     Column("marks", Document),
     Column("totals", Document),
     Column("content", Document),
-    # By repository id, the last folded evaluation that it covers.
-    Column("marks", Document),
 )
 
 report_deliveries = Table(

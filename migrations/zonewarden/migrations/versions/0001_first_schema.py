@@ -37,13 +37,12 @@ def upgrade() -> None:
     op.create_table(
         "reports",
         sa.Column("day", sa.Date(), nullable=False),
-        sa.Column("covers_from", TIME, nullable=True),
-        sa.Column("covers_until", TIME, nullable=False),
-        sa.Column("claimed_until", TIME, nullable=True),
-        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("claimed_until", TIME, nullable=False),
         sa.Column("made_at", TIME, nullable=True),
-        sa.Column("content", sa.JSON(), nullable=True),
+        sa.Column("covers_until", TIME, nullable=True),
         sa.Column("marks", sa.JSON(), nullable=True),
+        sa.Column("totals", sa.JSON(), nullable=True),
+        sa.Column("content", sa.JSON(), nullable=True),
         sa.PrimaryKeyConstraint("day", name="pk_reports"),
     )
     op.create_table(
