@@ -1,8 +1,9 @@
 """A folder on disk as a tree of files."""
 
+import io
 import os
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -15,44 +16,56 @@ _OPEN_FLAGS = os.O_RDONLY | sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", 
 
 
 class FolderTree:
-    """The files under `root`, or `only` one of them.
+    """The files under `root`, or `only` the named ones, for which no folder is walked.
 
     A checked-out submodule is read like any folder. One that is not, and a folder that cannot be listed, is a
     `SUBMODULE` entry: content that is there and cannot be seen. Reading such an entry raises with the reason.
     """
 
-    def __init__(self, root: Path, only: str | None = None) -> None:
+    def __init__(self, root: Path, only: str | Collection[str] | None = None) -> None:
         self._root = f"{root}{os.sep}"
-        self._only = only
-        self._names_on_disk: dict[str, str] = {}
+        self._only = [only] if isinstance(only, str) else only
+        self._on_disk: dict[str, str] = {}
         self._unreadable: dict[str, str] = {}
 
     @cached_property
     def entries(self) -> Mapping[str, Entry]:
-        found = self._walk() if self._only is None else [self._single(self._only)]
+        found = self._walk() if self._only is None else map(self._named, self._only)
         return dict(sorted(found, key=lambda pair: pair[0]))
 
+    def find(self, path: str) -> Entry | None:
+        """As `entries.get`, but it also finds what `only` leaves out, such as the configuration."""
+        if path in self.entries or self._only is None:
+            return self.entries.get(path)
+        on_disk = Path(self._root + path)
+        try:
+            behind_link = on_disk.parent.resolve() != (Path(self._root).resolve() / path).parent
+            return None if behind_link else self._entry(path, on_disk.lstat())[1]
+        except (OSError, RuntimeError, ValueError):
+            return None
+
     def read(self, path: str) -> bytes:
-        if path not in self.entries:
+        entry = self.find(path)
+        if entry is None:
             raise UnreadableFileError("there is no such file")
         if path in self._unreadable:
             raise UnreadableFileError(self._unreadable[path])
-        on_disk = self._root + self._names_on_disk.get(path, path)
+        on_disk = self._on_disk.get(path) or self._root + path
         try:
-            if self.entries[path].kind is EntryKind.SYMLINK:
+            if entry.kind is EntryKind.SYMLINK:
                 return os.fsencode(Path(on_disk).readlink())
             return _read_file(on_disk)
         except OSError as error:
             raise UnreadableFileError(f"the file cannot be read: {error.strerror}") from None
 
-    def _single(self, name: str) -> tuple[str, Entry]:
+    def _named(self, name: str) -> tuple[str, Entry]:
         # The user named this file, so a link to it is theirs to follow.
         target = os.path.realpath(self._root + name)
         try:
             path, entry = self._entry(name, Path(target).stat())
         except OSError as error:
             raise ZonewardenError(f"{printable(self._root + name)} cannot be read: {error.strerror}") from None
-        self._root, self._names_on_disk[path] = "", target
+        self._on_disk[path] = target
         return path, entry
 
     def _walk(self) -> Iterator[tuple[str, Entry]]:
@@ -85,7 +98,7 @@ class FolderTree:
             return self._unseen(name, "it is not a regular file", EntryKind.FILE)
         path = name if name.isprintable() else printable(name)
         if path != name:
-            self._names_on_disk[path] = name
+            self._on_disk[path] = self._root + name
         version = f"{status.st_dev}:{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
         return path, Entry(EntryKind.SYMLINK if is_link else EntryKind.FILE, version)
 
@@ -105,7 +118,7 @@ class FolderTree:
 
 
 def _read_file(on_disk: str) -> bytes:
-    with open(os.open(on_disk, _OPEN_FLAGS), "rb", buffering=0) as file:
+    with io.FileIO(os.open(on_disk, _OPEN_FLAGS)) as file:
         if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
             raise UnreadableFileError(TOO_LARGE)
         return file.readall()
