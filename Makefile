@@ -1,0 +1,67 @@
+# Everything is installed into the checkout: .venv for Python packages, .tools for programs, .zonewarden for data.
+
+PYTHON ?= $(shell for name in python3 python3.11 python3.12 python3.13; do \
+	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
+PORT ?= 8080
+BIN := .venv/bin
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+EXAMPLE := .zonewarden/example/shop
+
+export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: help run test lint faults bench install test-tools
+
+help:
+	@echo 'make run      track the example repository, or REPO=path-or-url, and serve it on PORT=$(PORT)'
+	@echo 'make test     run every test; ARGS are passed to pytest'
+	@echo 'make lint     run ruff, mypy and import-linter'
+	@echo 'make faults   run the long fault suite'
+	@echo 'make bench    run the benchmarks'
+	@echo 'make install  only install: $(BIN)/zonewarden, kustomize and helm'
+
+run: export ZONEWARDEN_DATA_DIR := $(CURDIR)/.zonewarden/$(if $(REPO),data,example/data)
+run: export ZONEWARDEN_DATABASE_URL :=
+run: export ZONEWARDEN_BROKER_URL :=
+run: install $(if $(REPO),,$(EXAMPLE))
+	@$(BIN)/zonewarden sync "$(patsubst ~/%,$(HOME)/%,$(or $(REPO),$(EXAMPLE)))"
+	@$(BIN)/zonewarden violations
+	@$(BIN)/zonewarden up --port $(PORT)
+
+test: test-tools
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+faults: test-tools
+	$(BIN)/python -m tests.faults.long $(ARGS)
+
+bench: .venv/.dev
+	@scripts/install-tools kustomize helm conftest postgres redis
+	$(BIN)/python -m benchmarks $(ARGS)
+
+install: .venv/.product
+	@for tool in kustomize helm; do \
+		scripts/install-tools $$tool || echo "Going on without $$tool: what needs it is reported as not checked." >&2; \
+	done
+
+test-tools: .venv/.dev
+	@scripts/install-tools kustomize helm docker-compose postgres redis chromium sshd
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)" || { echo 'zonewarden needs Python 3.11 or later: install it, or pass PYTHON=path.' >&2; exit 2; }
+	$(PYTHON) -m venv .venv
+
+.venv/.product: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP_INSTALL) --editable .
+	@touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP_INSTALL) --editable '.[dev]'
+	@touch .venv/.product $@
+
+$(EXAMPLE): | .venv/.product
+	@$(BIN)/python scripts/example_repo.py $@

@@ -1,0 +1,58 @@
+"""`zonewarden report`."""
+
+from pathlib import Path
+
+import click
+
+from zonewarden.cli.common import emit
+from zonewarden.core.errors import ZonewardenError
+from zonewarden.core.finding import Json
+from zonewarden.history.filters import read_day
+from zonewarden.reports.archive import stored_report
+from zonewarden.reports.channels import configured_channels
+from zonewarden.reports.content import draft_report
+from zonewarden.reports.errors import DeliveryError
+from zonewarden.reports.formats import FORMATS, render_report
+from zonewarden.reports.settings import ReportSettings, load_report_settings
+from zonewarden.settings import load_settings
+from zonewarden.store.columns import now
+from zonewarden.store.database import open_database
+
+
+@click.command("report", short_help="Print the compliance report for a day.")
+@click.argument("date", required=False)
+@click.option("--format", type=click.Choice(list(FORMATS)), default="text", show_default=True)
+@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="Write the report to this file.")
+@click.option("--send", is_flag=True, help="Also send it, once, to the configured mail addresses and webhook.")
+def command(date: str | None, format: str, output: Path | None, send: bool) -> None:
+    """Print the compliance report for DATE (default: today).
+
+    Where no poller has stored one for that day, it is made from the history and not stored.
+    """
+    settings, time = load_report_settings(), now()
+    today = settings.schedule.day_of(time)
+    day = today if date is None else read_day("DATE", date)
+    with open_database(load_settings()) as database:
+        report = stored_report(database, day)
+        if report is None:
+            if day > today:
+                raise ZonewardenError(f"there is no report for {day} yet: today is {today}")
+            with database.read() as connection:
+                report = draft_report(connection, settings.schedule, day, time).content
+    emit([render_report(report, format)], output)
+    if send:
+        _send(settings, report)
+
+
+def _send(settings: ReportSettings, report: Json) -> None:
+    channels, failures = configured_channels(settings), []
+    if not channels:
+        raise ZonewardenError("--send needs ZONEWARDEN_REPORT_EMAIL_TO or ZONEWARDEN_REPORT_WEBHOOK_URL")
+    for name, send in channels.items():
+        try:
+            send(report)
+            click.echo(f"sent by {name}", err=True)
+        except DeliveryError as error:
+            failures.append(str(error))
+    if failures:
+        raise ZonewardenError("; ".join(failures))

@@ -1,0 +1,1 @@
+"""The nightly compliance report and its delivery."""

@@ -1,0 +1,85 @@
+"""Makes each day's report exactly once, however many pollers ask."""
+
+import logging
+from collections.abc import Iterable
+from datetime import date, datetime, timedelta
+
+from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy.exc import IntegrityError
+
+from zonewarden.reports.channels import configured_channels
+from zonewarden.reports.content import draft_report
+from zonewarden.reports.delivery import deliver_due
+from zonewarden.reports.schedule import ONE_DAY, Schedule
+from zonewarden.reports.settings import load_report_settings
+from zonewarden.settings import Settings
+from zonewarden.store.columns import now
+from zonewarden.store.database import Database
+from zonewarden.store.tables import report_deliveries, reports, repos
+
+log = logging.getLogger(__name__)
+
+
+def run_due(database: Database, settings: Settings) -> None:
+    """Makes and sends whatever is due. It waits for mail and chat servers, so give it a thread of its own."""
+    report_settings = load_report_settings()
+    channels = configured_channels(report_settings)
+    try:
+        while make_next(database, report_settings.schedule, channels, now(), timedelta(seconds=settings.lease_seconds)):
+            pass
+    finally:
+        deliver_due(database, channels)
+
+
+def make_next(
+    database: Database, schedule: Schedule, channels: Iterable[str], time: datetime, lease: timedelta
+) -> bool:
+    """Makes the oldest report that is missing, since each starts where the one before ended. False if it made none."""
+    with database.read() as connection:
+        day = _next_day(connection, schedule, time)
+    if day is None or not _claim(database, day, time, lease):
+        return False
+    with database.read() as connection:
+        draft = draft_report(connection, schedule, day, time)
+    totals = draft.content["totals"]
+    made = {"made_at": time, "totals": totals, **draft._asdict()}
+    # After a long stop, nobody wants a message for each day on which nothing happened.
+    worth_sending = day == schedule.latest_due(time) or totals["opened"] or totals["closed"]
+    with database.write() as connection:
+        # The claim only saves work. Should it run out, the first to finish wins.
+        unmade = update(reports).where(reports.c.day == day, reports.c.made_at.is_(None))
+        if not connection.execute(unmade.values(made)).rowcount:
+            return False
+        for channel in channels if worth_sending else ():
+            connection.execute(insert(report_deliveries).values(day=day, channel=channel, next_attempt_at=time))
+    log.info("made the report of %s", day)
+    return True
+
+
+def _next_day(connection: Connection, schedule: Schedule, time: datetime) -> date | None:
+    latest = schedule.latest_due(time)
+    newest = connection.execute(
+        select(reports.c.day, reports.c.made_at).order_by(reports.c.day.desc()).limit(1)
+    ).first()
+    if newest:
+        day: date = newest.day + ONE_DAY if newest.made_at else newest.day
+        return day if day <= latest else None
+    # The first report is the first that falls due while a repository is tracked.
+    first_tracked = connection.scalar(select(func.min(repos.c.added_at)))
+    if first_tracked is None or first_tracked > schedule.due(latest):
+        return None
+    return schedule.latest_due(first_tracked - timedelta.resolution) + ONE_DAY
+
+
+def _claim(database: Database, day: date, time: datetime, lease: timedelta) -> bool:
+    abandoned = (reports.c.day == day, reports.c.made_at.is_(None), reports.c.claimed_until <= time)
+    try:
+        with database.write() as connection:
+            if connection.scalar(select(reports.c.day).where(reports.c.day == day)):
+                return bool(
+                    connection.execute(update(reports).where(*abandoned).values(claimed_until=time + lease)).rowcount
+                )
+            connection.execute(insert(reports).values(day=day, claimed_until=time + lease))
+    except IntegrityError:
+        return False
+    return True

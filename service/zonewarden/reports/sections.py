@@ -1,0 +1,128 @@
+"""A report as titled tables, from which every format for people is made."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from zonewarden.core.finding import Json
+from zonewarden.core.text import counted
+from zonewarden.output.tables import Row
+
+NOT_FULLY_CHECKED, OPENED, CLOSED = "Not fully checked", "Opened", "Closed"
+MOST_ROWS = 100
+_COUNTS = ("open", "error", "warning", "info", "waived")
+
+
+class Section(NamedTuple):
+    title: str
+    headers: Sequence[str]
+    rows: Sequence[Row]
+    # How many rows there would be if none were left out.
+    total: int
+    # The rows as sentences, where a table would be too wide for a terminal or a chat message.
+    brief: Sequence[str] = ()
+
+    @property
+    def left_out(self) -> str:
+        return f"and {self.total - len(self.rows):,} more" if self.total > len(self.rows) else ""
+
+
+def title(report: Json) -> str:
+    return f"zonewarden report for {report['date']}"
+
+
+def headline(report: Json) -> str:
+    """Only numbers and our own words, so it is safe in a mail header and a notification."""
+    totals = report["totals"]
+    tracked = counted(totals["repos"], "repository", "repositories")
+    checked = (
+        f"{totals['not_fully_checked']:,} of {tracked} not fully checked" if totals["not_fully_checked"] else tracked
+    )
+    found = f"{counted(totals['error'], 'error')} and {counted(totals['warning'], 'warning')} open"
+    return f"{checked}; {found}; {totals['opened']:,} opened, {totals['closed']:,} closed"
+
+
+def period(report: Json) -> str:
+    zone = ZoneInfo(report["timezone"])
+    since, until, made = (
+        f"{datetime.fromisoformat(report[name]).astimezone(zone):%Y-%m-%d %H:%M}"
+        for name in ("since", "until", "made_at")
+    )
+    late = f" Made on {made}: the repositories' health and the waivers are as they were then." if made != until else ""
+    return f"Recorded from {since} to {until} ({zone.key}).{late}"
+
+
+def time_to_close(report: Json) -> str:
+    figures = report["time_to_close"]
+    current, previous = (figures[name]["median_days"] for name in ("current", "previous"))
+    if current is None:
+        return ""
+    before = "" if previous is None else f", against {previous:,.1f} in the {figures['days']} days before"
+    closed = counted(figures["current"]["closed"], "violation")
+    return f"The {closed} resolved in {figures['days']} days stayed open for a median of {current:,.1f} days{before}."
+
+
+def sections(report: Json) -> Iterator[Section]:
+    """Those that have rows. Repositories that were not fully checked come first: they may hide anything."""
+    totals = report["totals"]
+    candidates = (
+        _repositories(report["not_fully_checked"]),
+        _violations(OPENED, report["opened"], totals["opened"], "opened"),
+        _violations(CLOSED, report["closed"], totals["closed"], "closed"),
+        _waivers(report["waivers"]),
+        _counts("team", report["by_team"]),
+        _counts("repository", report["by_repo"]),
+        _counts("cluster", report["by_cluster"]),
+        _counts("rule", report["by_rule"]),
+        _violations("Open and not waived", report["open"], totals["open"] - totals["waived"], None),
+    )
+    return (section for section in candidates if section.rows)
+
+
+def _repositories(repos: list[Json]) -> Section:
+    rows = [(repo["name"], repo["team"], repo["status"], "; ".join(repo["reasons"])) for repo in repos[:MOST_ROWS]]
+    brief = [f"{name} ({status}): {why}" for name, _, status, why in rows]
+    return Section(NOT_FULLY_CHECKED, ("Repository", "Team", "Status", "Why"), rows, len(repos), brief)
+
+
+def _violations(heading: str, items: list[Json], total: int, change: str | None) -> Section:
+    rows, brief = [], []
+    for item in items[:MOST_ROWS]:
+        severity = "waived" if item["waived"] else item["severity"]
+        where, event = f"{item['path']}:{item['line']}", _event(item[change or "opened"])
+        message = f"{item['message']} (unverified)" if item["unverified"] else item["message"]
+        rows.append((severity, item["repo"], item["rule"], message, where, event))
+        brief.append(f"{severity}[{item['rule']}] {item['repo']} {where}: {message} ({event})")
+    headers = ("Severity", "Repository", "Rule", "Finding", "Location", "Commit" if change else "Since")
+    return Section(heading, headers, rows, total, brief)
+
+
+def _event(event: Json | None) -> str:
+    if event is None:
+        return "history still being read"
+    author = f" by {event['author']}" if event["author"] else ""
+    return f"{event['reason']} on {event['time'][:10]} in {event['commit'][:10]}{author}"
+
+
+def _waivers(waivers: list[Json]) -> Section:
+    rows = [
+        (
+            w["repo"],
+            w["rule"],
+            w["resource"],
+            w["owner"],
+            w["expires"],
+            "unused" if w["status"] == "active" else w["status"],
+        )
+        for w in waivers[:MOST_ROWS]
+    ]
+    headers = ("Repository", "Rule", "Resource", "Owner", "Expires", "Status")
+    return Section("Waivers to review", headers, rows, len(waivers))
+
+
+def _counts(noun: str, groups: list[Json]) -> Section:
+    # A lone group without a name only repeats the totals.
+    shown = [group for group in groups if group["open"]] if any(group["name"] for group in groups) else []
+    rows = [(group["name"] or "(none)", *(group[name] for name in _COUNTS)) for group in shown[:MOST_ROWS]]
+    return Section(f"Open by {noun}", [word.capitalize() for word in (noun, *_COUNTS)], rows, len(shown))

@@ -1,0 +1,71 @@
+"""The report as a message to a Slack-compatible webhook."""
+
+import json
+from http.client import HTTPException
+from urllib.error import HTTPError, URLError
+from urllib.request import HTTPRedirectHandler, Request, build_opener
+
+from zonewarden.core.finding import Json
+from zonewarden.core.text import printable
+from zonewarden.reports.errors import DeliveryError
+from zonewarden.reports.sections import CLOSED, NOT_FULLY_CHECKED, OPENED, Section, headline, sections, title
+from zonewarden.reports.settings import ReportSettings
+
+_TIMEOUT_SECONDS = 30
+_NEWS = (NOT_FULLY_CHECKED, OPENED, CLOSED)
+_MOST_LINES = 8
+# Slack refuses a section of more than 3,000 characters.
+_LONGEST_LINE = 320
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    """Following one would turn the POST into a GET, and a lost message into a success."""
+
+    def redirect_request(self, *_: object, **__: object) -> None:
+        return None
+
+
+def post_webhook(settings: ReportSettings, report: Json) -> None:
+    """The URL is the secret: no error repeats it, or a reply that may quote it."""
+    assert settings.report_webhook_url is not None
+    body, headers = json.dumps(chat_message(report)).encode(), {"Content-Type": "application/json"}
+    request = Request(settings.report_webhook_url.get_secret_value(), body, headers | {"User-Agent": "zonewarden"})
+    try:
+        # Not httpx, which logs each URL.
+        build_opener(_NoRedirects).open(request, timeout=_TIMEOUT_SECONDS).close()
+    except HTTPError as error:
+        with error:
+            wait = error.headers.get("Retry-After", "")
+        raise DeliveryError(f"the webhook answered {error.code}", float(wait) if wait.isdecimal() else 0) from None
+    except (OSError, HTTPException, UnicodeError) as error:
+        cause = error.reason if isinstance(error, URLError) else error
+        why = getattr(cause, "strerror", None) or type(cause).__name__
+        raise DeliveryError(f"cannot reach the webhook: {why}") from None
+
+
+def chat_message(report: Json) -> Json:
+    """Text from repositories goes only into plain-text blocks, where nothing is a mention or markup."""
+    texts = [headline(report), *(_text(section) for section in sections(report) if section.title in _NEWS)]
+    blocks = [
+        {"type": "header", "text": _plain(title(report))},
+        *({"type": "section", "text": _plain(t)} for t in texts),
+    ]
+    return {"text": f"{title(report)}: {headline(report)}", "blocks": blocks}
+
+
+def _text(section: Section) -> str:
+    lines = [_line(brief) for brief in section.brief[:_MOST_LINES]]
+    more = [f"and {section.total - len(lines):,} more"] if section.total > len(lines) else []
+    return "\n".join([section.title, *lines, *more])
+
+
+def _line(text: str) -> str:
+    escaped = printable(text).translate(_ENTITIES)
+    if len(escaped) > _LONGEST_LINE:
+        escaped = escaped[:_LONGEST_LINE].rsplit(" ", 1)[0] + " …"
+    return f"• {escaped}"
+
+
+def _plain(text: str) -> Json:
+    return {"type": "plain_text", "text": text, "emoji": False}
