@@ -6,9 +6,13 @@ from zonewarden.manifests.masking import has_format_field
 from zonewarden.manifests.node import Node
 from zonewarden.manifests.parsed import Parsed
 from zonewarden.manifests.pruning import WHOLE, Plan
+from zonewarden.manifests.shortcut import read_block_style
 from zonewarden.manifests.splitting import Document, split
 
 __all__ = ["YamlError", "parse", "read_documents"]
+
+# The shortcut lists all lines before it counts any against the limits.
+_LARGEST_SHORTCUT = 200_000
 
 
 def read_documents(path: str, data: bytes) -> list[Node]:
@@ -20,14 +24,26 @@ def read_documents(path: str, data: bytes) -> list[Node]:
 
 def parse(path: str, document: Document, budget: Budget, plan: Plan = WHOLE, verbatim: bool = False) -> Parsed:
     """As it is written, or else with its placeholders taken for text. Raises `YamlError`."""
+    text = document.text
+    if has_format_field(text):
+        return _build(path, document, budget, plan, True, verbatim)
+    if not verbatim and len(text) <= _LARGEST_SHORTCUT and (document.column == 1 or text[:1] == "\n"):
+        root = read_block_style(path, text, document.line, plan)
+        if root is not None:
+            budget.spend(text.count("\n") + text.count(","), document.line)
+            return Parsed(root)
+    spent = budget.values, budget.aliased
+    try:
+        return _build(path, document, budget, plan, False, verbatim)
+    except LimitError:
+        raise
+    except YamlError:
+        budget.values, budget.aliased = spent
+    return _build(path, document, budget, plan, True, verbatim)
+
+
+def _build(path: str, document: Document, budget: Budget, plan: Plan, masked: bool, verbatim: bool) -> Parsed:
+    # Importing ruamel.yaml takes longer than scanning a small file.
     from zonewarden.manifests.builder import Builder
 
-    if not has_format_field(document.text):
-        spent = budget.values, budget.aliased
-        try:
-            return Builder(path, document, budget, masked=False, verbatim=verbatim).build(plan)
-        except LimitError:
-            raise
-        except YamlError:
-            budget.values, budget.aliased = spent
-    return Builder(path, document, budget, masked=True, verbatim=verbatim).build(plan)
+    return Builder(path, document, budget, masked, verbatim).build(plan)

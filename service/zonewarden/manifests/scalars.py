@@ -2,9 +2,11 @@
 
 import math
 import re
-from functools import lru_cache
+from collections.abc import Callable
+from typing import Generic, TypeVar
 
 Scalar = str | int | float | bool | None
+_Meaning = TypeVar("_Meaning")
 
 NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _WORDS: dict[str, Scalar] = {
@@ -16,21 +18,31 @@ _INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|(?P<oct
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 # Longer texts are neither numbers nor worth remembering.
 _LONGEST = 128
+_MOST_REMEMBERED = 32768
 
 
-def resolve(text: str) -> Scalar:
-    return _resolve(text) if len(text) <= _LONGEST else text
+class _Meanings(dict[str, _Meaning | str], Generic[_Meaning]):
+    """A cache that costs one look-up. It also makes equal strings one object, in memory and in a pickle."""
+
+    def __init__(self, interpret: Callable[[str], _Meaning]) -> None:
+        self._interpret = interpret
+
+    def __missing__(self, text: str) -> _Meaning | str:
+        if len(text) > _LONGEST:
+            return text
+        if len(self) >= _MOST_REMEMBERED:
+            self.clear()
+        meaning = self[text] = self._interpret(text)
+        return meaning
 
 
-def resolve_key(text: str) -> str:
+def _as_key(text: str) -> str:
     """Keys become JSON strings, so `on:` is `"true"` and `0x10:` is `"16"`."""
-    value = resolve(text)
+    value = _as_value(text)
     return value if type(value) is str else text if value is None else str(value).lower()
 
 
-# The cache also makes equal strings one object, which keeps trees small in memory and in a pickle.
-@lru_cache(maxsize=16384)
-def _resolve(text: str) -> Scalar:
+def _as_value(text: str) -> Scalar:
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "0123456789+-.":
@@ -41,3 +53,7 @@ def _resolve(text: str) -> Scalar:
         if -(2**63) <= number < 2**64:
             return number
     return float(digits) if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)) else text
+
+
+resolve = _Meanings(_as_value).__getitem__
+resolve_key = _Meanings(_as_key).__getitem__

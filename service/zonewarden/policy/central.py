@@ -3,10 +3,9 @@
 from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from zonewarden.catalog.catalog import Catalog, shipped_catalog
-from zonewarden.manifests.decoding import decode
 from zonewarden.policy.clusters import ClusterConfig, read_clusters
 from zonewarden.policy.custom import CustomRule, read_custom_rules
 from zonewarden.policy.files import OutsideFiles
@@ -14,6 +13,8 @@ from zonewarden.policy.paths import read_pattern
 from zonewarden.policy.sections import SHARED_KEYS, Levels, read_catalog, read_levels
 from zonewarden.policy.settings import Setting
 from zonewarden.policy.waivers import Waiver, read_waivers
+
+_NOTHING: Mapping[str, Any] = {}
 
 
 class RepoEntry(NamedTuple):
@@ -28,10 +29,10 @@ class RepoEntry(NamedTuple):
 class CentralPolicy(NamedTuple):
     """The default says nothing."""
 
-    # The file's name, and by name the text of it and of the files that it refers to.
+    # The file's name, and the bytes of it and of the files that it names, by path from its folder.
     name: str = ""
-    files: Mapping[str, str] = {}
-    levels: Levels = {}
+    files: Mapping[str, bytes] = _NOTHING
+    levels: Levels = _NOTHING
     locked: frozenset[str] = frozenset()
     exclude: tuple[str, ...] = ()
     waivers: tuple[Waiver, ...] = ()
@@ -45,18 +46,18 @@ class CentralPolicy(NamedTuple):
         return [entry for entry in self.repos if entry.name.lower() == name or fnmatchcase(name, entry.name.lower())]
 
 
-def load_central(path: Path, known_rules: Collection[str], files: Mapping[str, str] | None = None) -> CentralPolicy:
-    """With `files`, those of an earlier `CentralPolicy` whose name is `path`, the disk is not read."""
-    source = OutsideFiles(path, None if files is None else {name: text.encode() for name, text in files.items()})
-    top = source.configuration()
-    given = top.fields((*SHARED_KEYS, "locked", "repos"))
+def load_central(path: Path, known_rules: Collection[str]) -> CentralPolicy:
+    """Raises `ConfigError`."""
+    # A waiver's origin is stored, and must not depend on where a worker keeps its copy of the file.
+    source = OutsideFiles(path, shown_as=Path(path.name))
+    given = source.configuration().fields((*SHARED_KEYS, "locked", "repos"))
     catalog = read_catalog(given, shipped_catalog(), source.open)
     custom_rules = read_custom_rules(given["custom_rules"], known_rules)
     rule_ids = {*known_rules, *(rule.id for rule in custom_rules)}
     levels = read_levels(given["rules"], rule_ids)
     return CentralPolicy(
-        name=top.node.path,
-        files={name: decode(data) for name, data in source.contents.items()},
+        name=path.name,
+        files=source.contents,
         levels=levels,
         locked=frozenset(_read_lock(item, rule_ids, levels) for item in given["locked"].items()),
         exclude=tuple(map(read_pattern, given["exclude"].items())),

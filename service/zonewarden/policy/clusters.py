@@ -105,7 +105,8 @@ def _read_region(setting: Setting, catalog: Catalog) -> str:
         raise setting.error(f"{quoted(region)} is not a Google Cloud region{suggestion(region, catalog.regions)}")
     if meant := _misspelt_region(region, catalog):
         raise setting.error(
-            f"{quoted(region)} is not a known region; did you mean `{meant}`? If it is new, add its zones to a `catalog` file"
+            f"{quoted(region)} is not a known region; did you mean `{meant}`?"
+            " If it is new, add its zones to a `catalog` file"
         )
     return region
 

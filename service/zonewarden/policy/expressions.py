@@ -6,8 +6,8 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
-from cel_expr_python import cel
-from cel_expr_python.ext import ext_optional, ext_strings
+from cel_expr_python import cel  # type: ignore[import-untyped]
+from cel_expr_python.ext import ext_optional, ext_strings  # type: ignore[import-untyped]
 
 from zonewarden.core.finding import Json
 from zonewarden.core.placements import PlacementRecord

@@ -58,7 +58,7 @@ class RepositoryFiles:
         raise UnreadableFileError("it is a loop of links")
 
 
-def read_from_disk(path: Path) -> bytes:
+def _read_from_disk(path: Path) -> bytes:
     """Raises `UnreadableFileError`."""
     try:
         with path.open("rb") as file:
@@ -71,30 +71,27 @@ def read_from_disk(path: Path) -> bytes:
 
 
 class OutsideFiles:
-    """A file that the user named, and those that it names, from its own folder."""
+    """A file that the user named, and those that it names in its own folder or below."""
 
-    def __init__(self, path: Path, stored: dict[str, bytes] | None = None) -> None:
-        """With `stored`, a copy of an earlier `contents`, the disk is not read."""
+    def __init__(self, path: Path, shown_as: Path) -> None:
         self._path = path
-        self._is_stored = stored is not None
-        self.contents = stored or {}
+        self._shown_as = shown_as
+        # By path from that folder.
+        self.contents: dict[str, bytes] = {}
 
     def configuration(self) -> Setting:
         try:
-            return self._settings(self._path)
+            return self._settings(self._path.name)
         except UnreadableFileError as error:
             raise ConfigError(printable(f"{self._path}:1: {error}")) from None
 
     def open(self, setting: Setting) -> Setting:
+        name = read_path(setting, "the folder of this file")
         try:
-            return self._settings(self._path.parent / setting.text().replace("\\", "/"))
+            return self._settings(name)
         except UnreadableFileError as error:
-            raise setting.error(f"cannot use {quoted(setting.text())}: {error}") from None
+            raise setting.error(f"cannot use {quoted(str(self._path.parent / name))}: {error}") from None
 
-    def _settings(self, path: Path) -> Setting:
-        name = printable(str(path))
-        if name not in self.contents:
-            if self._is_stored:
-                raise UnreadableFileError("it was not stored with the policy")
-            self.contents[name] = read_from_disk(path)
-        return read_settings(name, self.contents[name])
+    def _settings(self, name: str) -> Setting:
+        self.contents[name] = _read_from_disk(self._path.parent / name)
+        return read_settings(printable(str(self._shown_as.parent / name)), self.contents[name])

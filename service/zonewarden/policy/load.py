@@ -27,7 +27,7 @@ def load_policy(
     """`config` stands in for the repository's own file; `repo` is its name in `central`. Raises `ConfigError`."""
     central = central or CentralPolicy()
     entries = central.entries_for(repo)
-    files = OutsideFiles(config) if config else RepositoryFiles(tree)
+    files = OutsideFiles(config, shown_as=config) if config else RepositoryFiles(tree)
     given = files.configuration().fields(("clusters", "helm", *SHARED_KEYS))
     overruling = Overruling(central, given)
 

@@ -10,11 +10,11 @@ from zonewarden.policy.settings import Setting, quoted
 _WILDCARD = re.compile(r"[*?\[]")
 
 
-def read_path(setting: Setting) -> str:
-    """From the repository's root, which is `.`."""
+def read_path(setting: Setting, root: str = "the repository") -> str:
+    """From the root, which is `.`."""
     path = posixpath.normpath(setting.text().replace("\\", "/").lstrip("/"))
     if path.partition("/")[0] == "..":
-        raise setting.error(f"{quoted(path)} leads outside the repository")
+        raise setting.error(f"{quoted(path)} leads outside {root}")
     return path
 
 

@@ -47,8 +47,9 @@ class Waiver(NamedTuple):
 
     @classmethod
     def from_json(cls, data: Json) -> Self:
-        fields = {name: data[name] for name in cls._fields if name in data}
-        return cls(**fields | {"expires": date.fromisoformat(data["expires"])})
+        fields: Json = {name: data[name] for name in cls._fields if name in data}
+        fields["expires"] = date.fromisoformat(data["expires"])
+        return cls(**fields)
 
 
 def apply_waivers(findings: Iterable[Finding], waivers: Iterable[Waiver], day: date) -> list[Finding]:
