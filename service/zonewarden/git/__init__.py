@@ -1,0 +1,1 @@
+"""Git: sources, mirrors, first-parent walks, trees and diffs."""

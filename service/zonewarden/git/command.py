@@ -1,0 +1,94 @@
+"""Runs git so that it never prompts, never outlasts its deadline, and reaches only what it is allowed to."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from zonewarden.core.errors import ZonewardenError
+from zonewarden.core.text import printable
+from zonewarden.git.addresses import PROTOCOLS, redact
+
+# Otherwise a missing git is an ImportError.
+os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
+from git import Git, GitCommandNotFound
+
+LOCAL_TIMEOUT_SECONDS = 600
+_ENVIRONMENT = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+}
+_running: set[int] = set()
+
+
+class GitError(ZonewardenError):
+    pass
+
+
+class GitTimeoutError(GitError):
+    pass
+
+
+def start(git_dir: Path | None, words: Sequence[str], url: str = "") -> Any:
+    """A running git, with pipes. Only a command that is given its `url` may use a transport."""
+    command = ["git", f"--git-dir={git_dir or os.devnull}", *words]
+    environment = _ENVIRONMENT | {"GIT_ALLOW_PROTOCOL": ":".join(PROTOCOLS) if url else "none"}
+    try:
+        # In a session of its own ssh has no terminal to prompt on, and one signal ends git and its helpers.
+        return Git("/").execute(  # type: ignore[call-overload]
+            command, as_process=True, istream=subprocess.PIPE, env=environment, start_new_session=True
+        )
+    except GitCommandNotFound:
+        raise GitError("git is not on PATH; install it from https://git-scm.com") from None
+    except OSError as error:
+        raise GitError(f"git could not be run: {error.strerror}") from None
+
+
+def run(
+    git_dir: Path | None, *words: str, stdin: bytes = b"", url: str = "", timeout: float = LOCAL_TIMEOUT_SECONDS
+) -> bytes:
+    """What git prints."""
+    handle = start(git_dir, words, url)
+    process: subprocess.Popen[bytes] = handle.proc
+    _running.add(process.pid)
+    try:
+        output, complaint = process.communicate(stdin, timeout)
+    except subprocess.TimeoutExpired:
+        raise GitTimeoutError(f"git did not finish within {timeout:g} seconds") from None
+    finally:
+        _running.discard(process.pid)
+        if process.returncode is None:
+            _kill_group(process.pid)
+            process.wait()
+    if process.returncode:
+        raise GitError(_reason(complaint, url) or f"git ended with status {process.returncode}")
+    return output
+
+
+def abort_running() -> None:
+    """Makes the commands that other threads wait for fail now, so that the process can stop."""
+    for pid in list(_running):
+        _kill_group(pid)
+
+
+def _kill_group(pid: int) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(pid, signal.SIGKILL)
+
+
+def _reason(complaint: bytes, url: str) -> str:
+    """What git said up to its first fatal line; advice follows that."""
+    lines = []
+    for line in redact(complaint.decode(errors="replace"), url).splitlines():
+        if line.strip() and not line.lower().startswith(("hint:", "warning:")):
+            lines.append(line.removeprefix("fatal: ").removeprefix("error: ").strip().rstrip("."))
+        if line.startswith("fatal:"):
+            break
+    return printable("; ".join(lines[-3:]))[:500]

@@ -1,0 +1,146 @@
+"""Commits, trees and blobs of a repository on this machine. Nothing here writes to it."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from zonewarden.core.text import printable
+from zonewarden.core.tree import MAX_FILE_BYTES, TOO_LARGE, Entry, EntryKind, UnreadableFileError
+from zonewarden.git.command import GitError, run, start
+
+# By path; None where the file is gone.
+Diff = dict[str, Entry | None]
+
+_KINDS = {b"120000": EntryKind.SYMLINK, b"160000": EntryKind.SUBMODULE}
+_LATEST_TIME = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
+_LONGEST_TEXT = 500
+
+
+class Commit(NamedTuple):
+    sha: str
+    parent: str | None
+    author: str
+    subject: str
+    committed_at: datetime
+
+
+class MissingObjectError(GitError):
+    """The repository lacks an object, or holds a damaged copy."""
+
+
+class Repository:
+    """For one thread at a time. Close it, since it keeps a git running."""
+
+    def __init__(self, git_dir: Path) -> None:
+        self.git_dir = git_dir
+        # A forked child must neither use its parent's reader nor end it.
+        self._readers_by_pid: dict[int, Any] = {}
+
+    def resolve(self, ref: str) -> str | None:
+        """The commit that a ref names."""
+        if ref.startswith("-") or not ref.isprintable():
+            return None
+        # With --revs-only an unknown ref prints nothing, so that a failure is the repository's.
+        found = run(self.git_dir, "rev-parse", "--revs-only", f"{ref}^{{commit}}").decode().split()
+        return found[0] if len(found) == 1 and not found[0].startswith("^") else None
+
+    def first_parents(self, tip: str, after: str | None = None) -> list[Commit]:
+        """The first-parent chain up to `tip`, oldest first, without what `after` can reach."""
+        fields = "--format=%H%x00%P%x00%ct%x00%an <%ae>%x00%s%x00"
+        options = ["--first-parent", "--reverse", "--no-commit-header", "--encoding=UTF-8", fields]
+        known = [f"^{after}"] if after and self.has_commit(after) else []
+        listing = run(self.git_dir, "rev-list", *options, tip, *known, "--").decode(errors="replace")
+        return [_commit(*record.split("\0", 4)) for record in listing.split("\0\n")[:-1]]
+
+    def entries(self, commit: str) -> dict[str, Entry]:
+        found = {}
+        for record in run(self.git_dir, "ls-tree", "-rz", "--full-tree", commit).split(b"\0")[:-1]:
+            facts, _, path = record.partition(b"\t")
+            mode, _, sha = facts.split()
+            found[_path(path)] = _entry(mode, sha)
+        return found
+
+    def diffs(self, commits: Sequence[str]) -> list[Diff]:
+        """From each commit to the next, whether or not they are related."""
+        pairs = "".join(f"{new} {old}\n" for old, new in pairwise(commits))
+        options = ["--stdin", "-rz", "--always", "--no-renames", "--no-abbrev", "--ignore-submodules=none"]
+        words = iter(run(self.git_dir, "diff-tree", *options, stdin=pairs.encode()).split(b"\0")[:-1])
+        diffs: list[Diff] = []
+        for word in words:
+            if word.startswith(b":"):
+                _, mode, _, sha, status = word.split()
+                diffs[-1][_path(next(words))] = None if status == b"D" else _entry(mode, sha)
+            else:
+                diffs.append({})
+        if len(diffs) != len(commits) - 1:
+            raise MissingObjectError("a commit is missing from the repository")
+        return diffs
+
+    def has_commit(self, sha: str) -> bool:
+        try:
+            self.read_object(sha)
+        except MissingObjectError:
+            return False
+        except UnreadableFileError:
+            pass
+        return True
+
+    def read_object(self, sha: str) -> bytes:
+        # The first failure may be only that the reader was killed.
+        for _ in range(2):
+            with suppress(BrokenPipeError):
+                if (data := self._read(sha)) is not None:
+                    return data
+            self.close()
+        raise MissingObjectError(f"object {sha} is missing from the repository")
+
+    def close(self) -> None:
+        if reader := self._readers_by_pid.pop(os.getpid(), None):
+            with suppress(BrokenPipeError), reader.proc:
+                reader.proc.kill()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _read(self, sha: str) -> bytes | None:
+        if (pid := os.getpid()) not in self._readers_by_pid:
+            self._readers_by_pid[pid] = start(self.git_dir, ["cat-file", "--batch"])
+        reader = self._readers_by_pid[pid].proc
+        reader.stdin.write(f"{sha}\n".encode())
+        reader.stdin.flush()
+        header = reader.stdout.readline().split()
+        if len(header) != 3:
+            return None
+        _, kind, size = header
+        if int(size) > MAX_FILE_BYTES:
+            self.close()
+            raise UnreadableFileError(TOO_LARGE)
+        data: bytes = reader.stdout.read(int(size))
+        reader.stdout.read(1)
+        # Git does not check what it reads.
+        digest = hashlib.new("sha1" if len(sha) == 40 else "sha256", b"%s %s\0" % (kind, size), usedforsecurity=False)
+        digest.update(data)
+        return data if digest.hexdigest() == sha else None
+
+
+def _commit(sha: str, parents: str, seconds: str, author: str, subject: str) -> Commit:
+    when = datetime.fromtimestamp(min(int(seconds), _LATEST_TIME) if seconds.isdecimal() else 0, UTC)
+    parent = parents.partition(" ")[0] or None
+    return Commit(sha, parent, printable(author[:_LONGEST_TEXT]), printable(subject[:_LONGEST_TEXT]), when)
+
+
+def _entry(mode: bytes, sha: bytes) -> Entry:
+    return Entry(_KINDS.get(mode, EntryKind.FILE), sha.decode())
+
+
+def _path(raw: bytes) -> str:
+    path = raw.decode(errors="surrogateescape")
+    return path if path.isprintable() else printable(path)
