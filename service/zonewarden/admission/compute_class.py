@@ -58,7 +58,7 @@ def check_class(manifest: Manifest, catalog: Catalog) -> Iterator[Verdict]:
             load_schema("compute-class"),
             {} if manifest.partial else _CHECKS,
             refusal="the API server refuses the class",
-            stray_refusal="the API server refuses the class, or without strict validation drops the field",
+            stray_refusal="the API server refuses the class, or drops the field",
             extra_fields=catalog.class_fields,
         )
     )

@@ -25,6 +25,8 @@ _PARTS = _BLOCKS | {
 }
 # The lists of a Pod spec that a placement field is often indented into.
 _LISTS = ("containers", "initContainers", "volumes", "imagePullSecrets")
+# Mappings inside those whose keys are the user's own.
+_FREE_MAPS = ("labels", "annotations", "matchLabels", "options", "volumeAttributes")
 # Strimzi had placement fields outside `template` before v1beta2.
 _OLD_STRIMZI = ("kafka.strimzi.io/v1alpha1", "kafka.strimzi.io/v1beta1")
 
@@ -43,13 +45,32 @@ def suspects(ancestors: Ancestors) -> list[tuple[str, Node]]:
     for name, part in pod.fields.items():
         if name in _LISTS:
             for index, item in enumerate(part.elements):
-                if not _BLOCKS.isdisjoint(item.fields):
-                    found.append((f"{path}.{name}[{index}]", item))
-                if not _BLOCKS.isdisjoint(item["resources"].fields):
-                    found.append((f"{path}.{name}[{index}].resources", item["resources"]))
-        elif name == "securityContext" and not _BLOCKS.isdisjoint(part.fields):
-            found.append((f"{path}.{name}", part))
+                if _holds_block(item):
+                    found += _holders(f"{path}.{name}[{index}]", item)
+        elif name == "securityContext":
+            found += _holders(f"{path}.{name}", part)
     return found
+
+
+def _holds_block(node: Node) -> bool:
+    value = node.value
+    if type(value) is dict and not _BLOCKS.isdisjoint(value):
+        return True
+    for child in value.values() if type(value) is dict else node.elements:
+        if child.value and type(child.value) in (dict, list) and _holds_block(child):
+            return True
+    return False
+
+
+def _holders(path: str, node: Node) -> Iterator[tuple[str, Node]]:
+    if not _BLOCKS.isdisjoint(node.fields):
+        yield path, node
+        return
+    for key, child in node.fields.items():
+        if key not in _FREE_MAPS:
+            yield from _holders(f"{path}.{key}", child)
+    for index, child in enumerate(node.elements):
+        yield from _holders(f"{path}[{index}]", child)
 
 
 @lru_cache(maxsize=1024)

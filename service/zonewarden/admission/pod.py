@@ -56,7 +56,7 @@ def _api(manifest: Manifest, in_values: bool) -> Api:
         load_schema("pod-placement"),
         CHECKS,
         refusal,
-        stray_refusal=f"{refusal}, or without strict validation drops the field and places the Pods without it",
+        stray_refusal=f"{refusal}, or drops the field and places the Pods without it",
         null_is_empty=True,
         extra_fields=_OPERATOR_FIELDS.get(resource.group, ()),
         whole_records=_WHOLE_RECORDS,

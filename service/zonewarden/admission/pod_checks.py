@@ -75,13 +75,11 @@ def _label_keys_once(term: Field) -> Iterator[Fault]:
         uses = sum(expression["key"].text == key.text for expression in selector["matchExpressions"])
         uses += key.text in selector["matchLabels"].node
         # A Pod's own label joins the selector before the server looks for a key that is there twice.
-        if uses + (key.text in _own_labels(term)) > 1 and uses:
-            problem = f"{key.text} is in both matchLabelKeys and the labelSelector"
-            yield Fault(key, problem, "already in the selector", "remove it from one of them")
-
-
-def _own_labels(field: Field) -> tuple[str, ...]:
-    return tuple(field.top.node.at("metadata", "labels").fields)
+        if key.text in term.top.node.at("metadata", "labels"):
+            uses += sum(other.text == key.text for other in term["matchLabelKeys"])
+        if uses > 1:
+            problem = f"{key.text} is in matchLabelKeys and already in the selector"
+            yield Fault(key, problem, "selected twice", "name it once, in matchLabelKeys or in the labelSelector")
 
 
 CHECKS: dict[str, tuple[Check, ...]] = {

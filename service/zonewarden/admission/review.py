@@ -65,7 +65,7 @@ class Review:
             return
         if value is None and self._api.null_is_empty:
             value = "" if shape.type == "string" else {}
-        if fault := value_fault(field, value):
+        if fault := value_fault(self._api.schema, field, value):
             field.sound = False
             if _stands_in(field, value):
                 self._leave_open(field)

@@ -47,6 +47,8 @@ def explain_stray(schema: Schema, holder: Field, key: str) -> Stray:
         return Stray(Fault(stray, problem, f"did you mean {meant}?", f"rename it to {meant}", stray=True))
     problem = f"{holder.name} has no field {key} (schema of {schema.date})"
     fix = f"remove it; {holder.name} takes {listing(known, most=8)}"
+    if holder.top.shape.type == "ComputeClass":
+        fix += ". If GKE has added it since, list it under compute_class_fields in a catalog file"
     return Stray(Fault(stray, problem, "unknown field", fix, stray=True))
 
 
@@ -77,4 +79,7 @@ def _places_outside(schema: Schema, holder: Field, key: str) -> Iterator[str]:
         outer = outer.parent
     yield from (outer.name for outer in around if key in schema.records[outer.shape.type])
     for outer in around:
-        yield from (".".join((outer.name, *way[:-1])) for way in schema.routes(outer.shape.type) if way[-1] == key)
+        routes = [route for route in schema.routes(outer.shape.type) if route[-1] == key]
+        # Of two fields with one name, that of a priority is the one that people mean.
+        routes.sort(key=lambda route: route[0] != "priorities[]")
+        yield from (".".join((outer.name, *route[:-1])) for route in routes)

@@ -5,7 +5,7 @@ import re
 
 from zonewarden.admission.field import Fault, Field
 from zonewarden.admission.formats import FORMATS
-from zonewarden.admission.schema import Shape
+from zonewarden.admission.schema import Schema, Shape
 from zonewarden.core.spelling import nearest
 from zonewarden.core.text import counted, listing
 from zonewarden.manifests.node import Value
@@ -35,13 +35,13 @@ def shown(value: Value) -> str:
     return text if len(text) <= _LONGEST_SHOWN else f'{text[: _LONGEST_SHOWN - 4]}..."'
 
 
-def value_fault(field: Field, value: Value) -> Fault | None:
+def value_fault(schema: Schema, field: Field, value: Value) -> Fault | None:
     """Looks at the value itself, not at what it holds."""
     shape = field.shape
     if shape.type in _BITS and field.node.integer is not None:
         return _choice_fault(field, field.node.integer) or _range_fault(field, field.node.integer)
     if shape.type in _BITS or type(value) is not _PYTHON_TYPES.get(shape.type, dict):
-        return _type_fault(field, value)
+        return _type_fault(schema, field, value)
     if isinstance(value, str):
         return _choice_fault(field, value) or _size_fault(field, len(value), "character") or _format_fault(field, value)
     return _size_fault(field, len(value), "item") if isinstance(value, list | dict) else None
@@ -66,7 +66,7 @@ def example(shape: Shape) -> str:
     return FORMATS[shape.format].noun if shape.format and not shape.item else _NOUNS.get(shape.type, "a mapping")
 
 
-def _type_fault(field: Field, value: Value) -> Fault:
+def _type_fault(schema: Schema, field: Field, value: Value) -> Fault:
     wanted = _NOUNS.get(field.shape.type, "a mapping")
     if isinstance(value, list | dict):
         found = "a list" if isinstance(value, list) else "a mapping"
@@ -75,7 +75,19 @@ def _type_fault(field: Field, value: Value) -> Fault:
     else:
         kind = "boolean" if isinstance(value, bool) else "string" if isinstance(value, str) else "number"
         found = f"the {kind} {shown(value)}"
-    return Fault(field, f"{field.name} is {found} and must be {wanted}", f"must be {wanted}", _type_fix(field, value))
+    record = schema.records.get(field.shape.type)
+    fix = _record_fix(field, value, record) if record and value is not None else _type_fix(field, value)
+    return Fault(field, f"{field.name} is {found} and must be {wanted}", f"must be {wanted}", fix)
+
+
+def _record_fix(field: Field, value: Value, record: dict[str, Shape]) -> str:
+    if isinstance(value, bool) and "enabled" in record:
+        return f"write `{field.name}: {{enabled: {shown(value)}}}`"
+    if isinstance(value, str) and "name" in record:
+        return f"write `name: {shown(value)}`"
+    if isinstance(value, list) and all(key in record for item in value for key in item.fields):
+        return _mapping_fix(field, value)
+    return f"write {listing(record, 'or')} below {field.name}"
 
 
 def _type_fix(field: Field, value: Value) -> str:
@@ -86,10 +98,10 @@ def _type_fix(field: Field, value: Value) -> str:
         if isinstance(value, dict):
             return f"start each item of {field.name} with `- `"
         return f"write it as a list: `[{', '.join(shown(word.strip()) for word in _words(value))}]`"
-    if shape.type not in _NOUNS:
+    if shape.type == "map":
         return _mapping_fix(field, value)
-    if isinstance(value, list) and field.parent is not None and field.parent.name == "nodeSelector":
-        return "give one value; to allow several, use a required node affinity with `operator: In`"
+    if isinstance(value, list | dict) and field.parent is not None and field.parent.name == "nodeSelector":
+        return "write each label directly below nodeSelector with one value; for several, use a node affinity"
     if isinstance(value, list | dict):
         return f"give a single value: {example(shape)}"
     if shape.type == "string" and not shape.values:
@@ -154,6 +166,8 @@ def _format_fault(field: Field, text: str) -> Fault | None:
     if form is None or form.fits(text):
         return None
     fix = f"write {form.advice}"
-    if field.name.endswith("/reservation-name") and "/" in text:
+    if "," in text and field.path.endswith("]"):
+        fix = "make each value an item of its own"
+    elif field.name.endswith("/reservation-name") and "/" in text:
         fix = "give the reservation's bare name, and its project in cloud.google.com/reservation-project"
     return Fault(field, f"{field.name} is {shown(text)}, which is not {form.noun}", f"not {form.noun}", fix)
