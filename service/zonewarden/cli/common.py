@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from zonewarden.core.errors import ZonewardenError
+from zonewarden.core.text import printable
 
 _QUIET_SECONDS = 0.5
 _REDRAW_SECONDS = 0.1
@@ -17,6 +18,10 @@ _CLEAR_LINE = "\r\x1b[K"
 
 def wants_colour() -> bool:
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def notify(note: str) -> None:
+    print(f"zonewarden: {printable(note)}", file=sys.stderr)
 
 
 def emit(chunks: Iterable[str], output: Path | None = None) -> None:

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import click
 
-from zonewarden.cli.common import emit, progress_line, wants_colour
+from zonewarden.cli.common import emit, notify, progress_line, wants_colour
 from zonewarden.core.finding import Severity
-from zonewarden.core.text import printable
 from zonewarden.engine.evaluator import Evaluator
 from zonewarden.output.formats import FORMATS, render_scan
 from zonewarden.output.result import closing_count
+from zonewarden.policy.files import CONFIG_NAMES
 from zonewarden.scanner.run import run_scan
-from zonewarden.scanner.targets import CONFIG_FILE, Target, open_target, repository_root
+from zonewarden.scanner.targets import Target, open_target, repository_root
 
 _NEVER = "never"
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -22,7 +22,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.argument("sources", nargs=-1, metavar="[PATH|URL|-]")
 @click.option("--ref", metavar="REF", help="Check this commit, branch or tag instead of the files on disk.")
 @click.option("--since", metavar="REF", help="Report only what is new against this commit.")
-@click.option("--config", type=_FILE, help=f"Read this file instead of {CONFIG_FILE}.")
+@click.option("--config", type=_FILE, help="Read this file instead of .zonewarden.yaml.")
 @click.option("--policy", type=_FILE, envvar="ZONEWARDEN_POLICY_FILE", show_envvar=True, help="The central policy.")
 @click.option("--repo", metavar="NAME", help="This repository's name in the central policy.")
 @click.option("--format", type=click.Choice(FORMATS), default="text", show_default=True)
@@ -52,7 +52,7 @@ def command(
     with open_target(sources or (".",), ref, since) as target, progress_line("checking") as progress:
         if config is None:
             _mention_configuration_above(target)
-        result = run_scan(target, Evaluator(parallel=True, progress=progress), config, policy, repo)
+        result = run_scan(target, Evaluator(parallel=True, progress=progress), config, policy, repo, notify)
     emit(render_scan(result, format, colour=output is None and wants_colour()), output)
     if output:
         click.echo(closing_count(result), err=True)
@@ -65,6 +65,5 @@ def _mention_configuration_above(target: Target) -> None:
         return
     folder = Path(target.source).resolve()
     root = repository_root(folder)
-    if root and root != folder and (root / CONFIG_FILE).is_file():
-        note = f"{root / CONFIG_FILE} is above this folder and does not apply; scan {root} to use it"
-        click.echo(f"zonewarden: {printable(note)}", err=True)
+    if root and root != folder and (names := [name for name in CONFIG_NAMES if (root / name).is_file()]):
+        notify(f"{root / names[0]} is above this folder and does not apply; scan {root} to use it")

@@ -1,6 +1,6 @@
 """One scan: a target and its policy to a result."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -18,12 +18,24 @@ from zonewarden.rules.revisions import judge_change
 from zonewarden.scanner.targets import Target
 
 
+class _Selection:
+    """Some files of a tree."""
+
+    def __init__(self, tree: Tree, paths: Iterable[str]) -> None:
+        self.entries = {path: tree.entries[path] for path in paths if path in tree.entries}
+        self._tree = tree
+
+    def read(self, path: str) -> bytes:
+        return self._tree.read(path)
+
+
 def run_scan(
     target: Target,
     evaluator: Evaluator,
     config: Path | None = None,
     central_file: Path | None = None,
     repo: str | None = None,
+    notify: Callable[[str], None] = lambda _: None,
 ) -> ScanResult:
     """`repo` is the target's name in the central policy; by default, the name that it would be tracked under."""
     central = read_central(central_file) if central_file else None
@@ -37,6 +49,8 @@ def run_scan(
         return policy.for_part() if target.partial else policy
 
     policy, today = policy_of(target.tree), datetime.now(UTC).date()
+    for note in policy.overruled:
+        notify(note)
     if target.base is None:
         evaluation = evaluator.evaluate(target.tree, policy)
         findings = apply_waivers(evaluation.findings, policy.waivers, today)
@@ -46,7 +60,8 @@ def run_scan(
         except ConfigError:
             # The change that repairs a configuration must be able to pass.
             earlier_policy = policy
-        earlier = apply_waivers(evaluator.evaluate(target.base, earlier_policy).findings, earlier_policy.waivers, today)
+        base = _Selection(target.base, target.tree.entries) if target.partial else target.base
+        earlier = apply_waivers(evaluator.evaluate(base, earlier_policy).findings, earlier_policy.waivers, today)
         evaluation = evaluator.evaluate(target.tree, policy)
         current = apply_waivers([*evaluation.findings, *_changed_fields(evaluation)], policy.waivers, today)
         findings = sorted(_new_findings(earlier, current, evaluator.objects()), key=lambda finding: finding.order)

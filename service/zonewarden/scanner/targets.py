@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 from zonewarden.core.errors import ZonewardenError
 from zonewarden.core.folder import FolderTree
-from zonewarden.core.text import printable
 from zonewarden.core.tree import MAX_FILE_BYTES, MemoryTree, Tree
 from zonewarden.manifests.reader import is_candidate
+from zonewarden.policy.files import CONFIG_NAMES
 
-CONFIG_FILE = ".zonewarden.yaml"
 STDIN = "-"
 _STDIN_PATH = "stdin.yaml"
 
@@ -24,16 +23,8 @@ class Target(NamedTuple):
     source: str | None
     # Only some files of a repository are read, so nothing follows from an object's absence.
     partial: bool = False
-    # The revision to compare with.
+    # The whole revision to compare with.
     base: Tree | None = None
-
-
-class _Selection:
-    """Some files of a tree. The others can still be read, as the configuration is."""
-
-    def __init__(self, tree: Tree, paths: Sequence[str]) -> None:
-        self.entries = {path: tree.entries[path] for path in paths if path in tree.entries}
-        self.read = tree.read
 
 
 @contextmanager
@@ -55,7 +46,7 @@ def open_target(sources: Sequence[str], ref: str | None = None, since: str | Non
         yield target
         return
     with _revisions(str(target.source), [since]) as (base,):
-        yield target._replace(base=_Selection(base, list(target.tree.entries)) if target.partial else base)
+        yield target._replace(base=base)
 
 
 def local_target(paths: Sequence[Path]) -> Target:
@@ -70,18 +61,18 @@ def local_target(paths: Sequence[Path]) -> Target:
     for path in paths:
         if path.is_dir():
             raise ZonewardenError(f"{path} is a folder: give one folder, or only files")
-        if not path.is_file() or not is_candidate(path.resolve().name):
+        if not path.is_file() or not is_candidate(path.name):
             raise ZonewardenError(f"{path} is not a .yaml, .yml or .json file; to scan it, use `scan - < {path}`")
-    files = [path.resolve() for path in paths]
+    files = [path.parent.resolve() / path.name for path in paths]
     folder = Path(os.path.commonpath([file.parent for file in files]))
     root = repository_root(folder) or folder
-    only = [printable(file.relative_to(root).as_posix()) for file in files]
+    only = [file.relative_to(root).as_posix() for file in files]
     return Target(FolderTree(root, only), str(root), partial=True)
 
 
 def repository_root(folder: Path) -> Path | None:
     """The nearest folder, from this one up, that has a configuration or is the top of a Git work tree."""
-    marks = (CONFIG_FILE, ".git")
+    marks = (*CONFIG_NAMES, ".git")
     return next((up for up in (folder, *folder.parents) if any(os.path.lexists(up / mark) for mark in marks)), None)
 
 
