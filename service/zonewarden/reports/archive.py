@@ -13,7 +13,8 @@ from zonewarden.store.tables import report_deliveries, reports
 
 def stored_report(database: Database, day: date) -> Json | None:
     with database.read() as connection:
-        return connection.scalar(select(reports.c.content).where(reports.c.day == day))
+        content: Json | None = connection.scalar(select(reports.c.content).where(reports.c.day == day))
+    return content
 
 
 def list_reports(database: Database, limit: int, before: date | None = None) -> list[Json]:

@@ -10,14 +10,16 @@ from sqlalchemy import Connection, select
 
 from zonewarden.core.finding import Json, Severity
 from zonewarden.history.filters import Scope, ViolationFilter
-from zonewarden.history.health import repo_health
+from zonewarden.history.items import stored_items
+from zonewarden.history.scope import among
 from zonewarden.history.summary import summarise
 from zonewarden.history.times import stamp
 from zonewarden.history.trend import trend
-from zonewarden.history.violations import all_violations, changed_between
+from zonewarden.history.view import View
+from zonewarden.history.violations import all_violations
 from zonewarden.history.waiver_status import list_waivers
 from zonewarden.reports.schedule import ONE_DAY, Schedule
-from zonewarden.store.tables import evaluations, reports, repos
+from zonewarden.store.tables import evaluations, reports, repos, violations
 
 TREND_DAYS = 30
 # A report is one stored document. Its totals are always whole; past these, its lists keep the most severe.
@@ -28,35 +30,42 @@ MOST_OPEN = 1_000
 Marks = Mapping[str, int]
 
 
+class Position(NamedTuple):
+    """How far the histories had been recorded at some time."""
+
+    time: datetime
+    marks: Marks
+
+
 class Draft(NamedTuple):
     content: Json
-    covers_until: datetime
-    marks: Marks
+    end: Position
 
 
 def draft_report(connection: Connection, schedule: Schedule, day: date, now: datetime) -> Draft:
     """The report for `day`: up to now if no later one is due, and otherwise up to the time when it was due."""
     current = day >= schedule.latest_due(now)
     until = now if current else schedule.due(day)
-    since, earlier_marks = _previous_end(connection, schedule, day)
-    marks = {**earlier_marks}
-    for repo, seq in _marks_at(connection, until).items():
-        marks[repo] = max(seq, marks.get(repo, 0))
-    opened, closed, totals = _changes(connection, earlier_marks, marks)
+    start = _previous_end(connection, schedule, day)
+    reached = {repo: max(seq, start.marks.get(repo, 0)) for repo, seq in _marks_at(connection, until).items()}
+    end = Position(until, {**start.marks, **reached})
+    (opened, all_opened), (closed, all_closed) = (_changes(connection, e, start, end) for e in ("opened", "closed"))
     at = None if current else until
-    summary, health = summarise(connection, Scope(), at), repo_health(connection, Scope())
-    attention = [
-        {name: repo[name] for name in ("name", "team", "status", "reasons", "last_poll")}
-        for repo in health
-        if repo["status"] != "ok"
-    ]
+    summary = summarise(connection, Scope(), at)
+    attention = summary["incomplete"]
     content = {
         "date": day.isoformat(),
         "timezone": schedule.zone.key,
         "made_at": stamp(now),
-        "since": stamp(since),
+        "since": stamp(start.time),
         "until": stamp(until),
-        "totals": {"repos": len(health), "not_fully_checked": len(attention), **summary["total"], **totals},
+        "totals": {
+            "repos": summary["repos"],
+            "not_fully_checked": len(attention),
+            **summary["total"],
+            "opened": all_opened,
+            "closed": all_closed,
+        },
         "not_fully_checked": attention,
         "opened": opened,
         "closed": closed,
@@ -65,16 +74,16 @@ def draft_report(connection: Connection, schedule: Schedule, day: date, now: dat
         "waivers": [w for w in list_waivers(connection, Scope()) if w["status"] != "active" or not w["matches"]],
         "trend": trend(connection, Scope(), day - timedelta(days=TREND_DAYS - 1), day, schedule.zone),
     }
-    return Draft(content, until, marks)
+    return Draft(content, end)
 
 
-def _previous_end(connection: Connection, schedule: Schedule, day: date) -> tuple[datetime, Marks]:
+def _previous_end(connection: Connection, schedule: Schedule, day: date) -> Position:
     """Where the report of the day before ended, or would have."""
     made = select(reports.c.covers_until, reports.c.marks).where(reports.c.made_at.is_not(None))
     if previous := connection.execute(made.where(reports.c.day == day - ONE_DAY)).first():
-        return previous.covers_until, previous.marks
+        return Position(previous.covers_until, previous.marks)
     due = schedule.due(day - ONE_DAY)
-    return due, _marks_at(connection, due)
+    return Position(due, _marks_at(connection, due))
 
 
 def _marks_at(connection: Connection, moment: datetime) -> Marks:
@@ -89,22 +98,19 @@ def _marks_at(connection: Connection, moment: datetime) -> Marks:
     return {str(repo): seq for repo, seq in connection.execute(select(repos.c.id, last.scalar_subquery())) if seq}
 
 
-def _changes(connection: Connection, after: Marks, upto: Marks) -> tuple[list[Json], list[Json], Json]:
-    kept: dict[str, list[Json]] = {"opened": [], "closed": []}
-    totals = dict.fromkeys(kept, 0)
-    for repo, name in connection.execute(select(repos.c.id, repos.c.name)).all():
-        first, last = after.get(str(repo), 0), upto.get(str(repo), 0)
-        if first < last:
-            for change, items in zip(kept, changed_between(connection, name, first, last), strict=True):
-                totals[change] += len(items)
-                kept[change] += items
-                if len(kept[change]) > 2 * MOST_CHANGES:
-                    kept[change] = _worst(kept[change])
-    return _worst(kept["opened"]), _worst(kept["closed"]), totals
-
-
-def _worst(items: list[Json]) -> list[Json]:
-    return nsmallest(MOST_CHANGES, items, lambda v: (v["waived"], -Severity(v["severity"]).rank, v["repo"], v["id"]))
+def _changes(connection: Connection, event: str, start: Position, end: Position) -> tuple[list[Json], int]:
+    """The most severe of the violations that were `opened` or `closed` between the two, and the number of all."""
+    seq, recorded_at = violations.c[f"{event}_seq"], violations.c[f"{event}_recorded_at"]
+    rows = select(violations.c.id, violations.c.repo_id, violations.c.severity, seq)
+    # A commit that is retried adds to a part of the history that was already passed.
+    found = set(connection.execute(rows.where(recorded_at > start.time, recorded_at <= end.time)))
+    found = {row for row in found if row[-1] <= start.marks.get(str(row.repo_id), 0)}
+    for repo, last in end.marks.items():
+        if (passed := start.marks.get(repo, 0)) < last:
+            found.update(connection.execute(rows.where(violations.c.repo_id == int(repo), seq > passed, seq <= last)))
+    worst = nsmallest(MOST_CHANGES, found, lambda row: (-Severity(row.severity).rank, row.id))
+    items = stored_items(connection, View(None), among(violations.c.id, [row.id for row in worst]))
+    return sorted(items, key=lambda v: (v["waived"], -Severity(v["severity"]).rank, v["repo"])), len(found)
 
 
 def _open_worst_first(connection: Connection, at: datetime | None) -> Iterator[Json]:

@@ -81,7 +81,7 @@ def _csv_rows(report: Json) -> Iterator[Row]:
         return section, *map(cells.get, CSV_COLUMNS)
 
     for repo in report["not_fully_checked"]:
-        yield note("not_fully_checked", repo=repo["name"], state=repo["status"], message="; ".join(repo["reasons"]))
+        yield note("not_fully_checked", repo=repo["repo"], state=repo["status"], message="; ".join(repo["reasons"]))
     totals = report["totals"] | {"open": report["totals"]["open"] - report["totals"]["waived"]}
     for name in ("opened", "closed", "open"):
         yield from ((name, *csv_row(item)) for item in report[name])

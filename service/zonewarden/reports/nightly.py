@@ -40,9 +40,9 @@ def make_next(
     if day is None or not _claim(database, day, time, lease):
         return False
     with database.read() as connection:
-        draft = draft_report(connection, schedule, day, time)
-    totals = draft.content["totals"]
-    made = {"made_at": time, "totals": totals, **draft._asdict()}
+        content, end = draft_report(connection, schedule, day, time)
+    totals = content["totals"]
+    made = {"made_at": time, "covers_until": end.time, "marks": end.marks, "totals": totals, "content": content}
     # After a long stop, nobody wants a message for each day on which nothing happened.
     worth_sending = day == schedule.latest_due(time) or totals["opened"] or totals["closed"]
     with database.write() as connection:

@@ -81,9 +81,9 @@ def sections(report: Json) -> Iterator[Section]:
 
 
 def _repositories(repos: list[Json]) -> Section:
-    rows = [(repo["name"], repo["team"], repo["status"], "; ".join(repo["reasons"])) for repo in repos[:MOST_ROWS]]
-    brief = [f"{name} ({status}): {why}" for name, _, status, why in rows]
-    return Section(NOT_FULLY_CHECKED, ("Repository", "Team", "Status", "Why"), rows, len(repos), brief)
+    rows = [(repo["repo"], repo["status"], "; ".join(repo["reasons"])) for repo in repos[:MOST_ROWS]]
+    brief = [f"{name} ({status}): {why}" for name, status, why in rows]
+    return Section(NOT_FULLY_CHECKED, ("Repository", "Status", "Why"), rows, len(repos), brief)
 
 
 def _violations(heading: str, items: list[Json], total: int, change: str | None) -> Section:

@@ -34,6 +34,8 @@ def open_target(sources: Sequence[str], ref: str | None = None, since: str | Non
             raise ZonewardenError("standard input cannot be combined with other paths, --ref or --since")
         yield Target(MemoryTree({_STDIN_PATH: sys.stdin.buffer.read(MAX_FILE_BYTES + 1)}), None, partial=True)
         return
+    if len(sources) > 1 and any("://" in source for source in sources):
+        raise ZonewardenError("a URL cannot be combined with other paths")
     paths = [Path(source) for source in sources]
     if len(paths) == 1 and not os.path.isfile(paths[0]) and (ref is not None or _only_in_git(sources[0])):  # noqa: PTH113
         with _revisions(sources[0], [ref] if since is None else [ref, since]) as trees:

@@ -1,0 +1,68 @@
+from tests.scanner.samples import CORRELATED, SINGLE, correlated, deployment, found, run, sound, waiver, write
+
+POOL = """\
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
+kind: GCPManagedMachinePool
+metadata: {name: pool}
+spec:
+  reservationAffinity: {consumeReservationType: %s}
+"""
+WEB = (CORRELATED, "web", "web.yaml")
+
+
+def new_after(git_repo, before, after):
+    git_repo.commit(before)
+    git_repo.commit(after)
+    in_work_tree = found(git_repo.path, "--since", "HEAD~1")
+    assert in_work_tree == found(git_repo.path, "--since", "HEAD~1", "--ref", "HEAD")
+    return in_work_tree
+
+
+def test_a_shifted_and_moved_fault_is_not_new(git_repo):
+    after = {"old.yaml": None, "shop/old.yaml": "# Moved.\n" + correlated("old"), "web.yaml": correlated("web")}
+    assert new_after(git_repo, {"old.yaml": correlated("old")}, after) == [WEB]
+
+
+def test_a_copy_of_a_fault_is_new(git_repo):
+    assert new_after(git_repo, {"a.yaml": correlated("web")}, {"web.yaml": correlated("web")}) == [WEB]
+
+
+def test_a_fault_that_an_unreadable_file_hid_is_new(git_repo):
+    broken = correlated("web").replace("replicas: 3", "replicas: 3: 4")
+    assert new_after(git_repo, {"web.yaml": broken}, {"web.yaml": correlated("web")}) == [WEB]
+
+
+def test_a_warning_that_becomes_an_error_is_new(git_repo):
+    before = {"web.yaml": deployment("web", "us-central1-f")}
+    stricter = {".zonewarden.yaml": f"rules: {{{SINGLE}: error}}"}
+    assert new_after(git_repo, before, stricter) == [(SINGLE, "web", "web.yaml")]
+    assert found(git_repo.path, "--since", "HEAD", "--ref", "HEAD~1") == []
+
+
+def test_a_finding_that_loses_its_waiver_is_new(git_repo):
+    before = {"web.yaml": correlated("web"), ".zonewarden.yaml": waiver("web")}
+    assert new_after(git_repo, before, {".zonewarden.yaml": None}) == [WEB]
+    assert found(git_repo.path, "--since", "HEAD", "--ref", "HEAD~1") == []
+
+
+def test_repairing_the_configuration_passes(git_repo):
+    before = {"web.yaml": correlated("web"), ".zonewarden.yaml": "rulez: {}"}
+    assert new_after(git_repo, before, {".zonewarden.yaml": "rules: {}"}) == []
+
+
+def test_two_revision_rules_need_since(git_repo):
+    after = {"pool.yaml": None, "pools/pool.yaml": POOL % "ANY_RESERVATION"}
+    changed = [("immutable-field-changed", "pool", "pools/pool.yaml")]
+    assert new_after(git_repo, {"pool.yaml": POOL % "NO_RESERVATION"}, after) == changed
+    assert found(git_repo.path.as_uri(), "--since", "main~1") == changed
+    assert found(git_repo.path) == []
+
+
+def test_uncommitted_work_in_a_repository_a_folder_or_a_file(git_repo):
+    git_repo.commit({"apps/old.yaml": correlated("old"), "apps/web.yaml": sound("web"), "b.yaml": correlated("web")})
+    assert run("scan", git_repo.path, "--since", "HEAD").returncode == 0
+    write(git_repo.path, {"apps/web.yaml": correlated("web")})
+    assert found("--since", "HEAD", cwd=git_repo.path / "apps") == [WEB]
+    from_root = [(CORRELATED, "web", "apps/web.yaml")]
+    assert found(git_repo.path, "--since", "HEAD") == from_root
+    assert found("apps/old.yaml", "apps/web.yaml", "--since", "HEAD", cwd=git_repo.path) == from_root
