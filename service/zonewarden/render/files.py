@@ -10,8 +10,9 @@ from zonewarden.core.coverage import Gap
 from zonewarden.core.tree import Entry, EntryKind, UnreadableFileError
 from zonewarden.manifests.reader import is_candidate, read_file
 from zonewarden.policy.policy import Policy
-from zonewarden.render.fragments import names_release, values_file_fragments
+from zonewarden.render.fragments import names_flux_release, values_file_fragments
 from zonewarden.render.index import Inputs, TreeIndex, UnreachableError, name_of
+from zonewarden.render.layout import Layout
 from zonewarden.render.memo import Memo, Recent
 from zonewarden.render.units import Unit, UnitKind
 
@@ -32,11 +33,13 @@ class Reading(NamedTuple):
 
 
 _EXCLUDED = Reading(skipped="excluded by the configuration")
+_TEMPLATE = Reading(was_read=True)
 
 
 class PlainFiles:
-    def __init__(self, index: TreeIndex, parallel: bool) -> None:
+    def __init__(self, index: TreeIndex, layout: Layout, parallel: bool) -> None:
         self._index = index
+        self._layout = layout
         self._parallel = parallel
         self.readings: dict[str, Reading] = {}
         self.read_count = 0
@@ -50,12 +53,14 @@ class PlainFiles:
         whole, unparsed = bool(policy.custom_rules), []
         paths = paths | self._links.expire(paths)
         for path in sorted(paths):
-            self._links.retire(path)
+            self._links.forget(path)
             entry = self._index.entries.get(path)
             if entry is None or not _may_hold_manifests(path, entry):
                 self._set(path, None)
             elif policy.excludes(path):
                 self._set(path, _EXCLUDED if is_candidate(path) else None)
+            elif self._layout.is_template(path):
+                self._set(path, _TEMPLATE)
             elif entry.kind is EntryKind.SUBMODULE:
                 self._set(path, _unread(path, "this is a Git submodule; scan or track its repository by itself"))
             elif entry.kind is EntryKind.SYMLINK:
@@ -103,7 +108,7 @@ class PlainFiles:
         size = 0
         for path in paths:
             try:
-                wave.append((path, self._index.tree.read(path)))
+                wave.append((path, self._index.read(path)))
             except UnreadableFileError as error:
                 yield path, _unread(path, str(error))
                 continue
@@ -125,7 +130,7 @@ def _parse_wave(wave: list[tuple[str, bytes]], size: int, whole: bool) -> Iterat
 
 
 def _read(path: str, data: bytes, whole: bool) -> Reading:
-    file = read_file(path, data, whole=whole or names_release(data))
+    file = read_file(path, data, whole=whole or names_flux_release(data))
     if file.skipped is None:
         unit = Unit(UnitKind.FILE, path, path, file.objects, file.broken, file.duplicates, file.gaps, bool(file.gaps))
         return Reading(unit, was_read=True)

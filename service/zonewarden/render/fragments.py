@@ -10,6 +10,7 @@ from zonewarden.manifests.objects import VALUES_KIND, Manifest
 
 PLACEMENT_KEYS = ("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints")
 
+_DECLARING = {"Application": "argoproj.io", "ApplicationSet": "argoproj.io", "HelmRelease": "helm.toolkit.fluxcd.io"}
 _PLACEMENT_WORD = re.compile("|".join(PLACEMENT_KEYS).encode())
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 # Top-level keys of schemas, API descriptions, CI pipelines and other tools' files.
@@ -19,9 +20,14 @@ _NOT_VALUES = frozenset(
 _SCHEMA_KEYS = frozenset({"$ref", "description", "properties", "type", "items", "additionalProperties", "default"})
 
 
-def names_release(data: bytes) -> bool:
-    """A cheap test for files that may hold an Argo CD Application or a Flux HelmRelease."""
-    return b"argoproj.io/" in data or b"helm.toolkit.fluxcd.io/" in data or data.startswith(_UTF16_MARKS)
+def declares_release(manifest: Manifest) -> bool:
+    resource = manifest.resource
+    return resource.kind in _DECLARING and _DECLARING[resource.kind] == resource.group
+
+
+def names_flux_release(data: bytes) -> bool:
+    """A HelmRelease may take values from a ConfigMap beside it, so such a file has to be read whole."""
+    return b"helm.toolkit.fluxcd.io/" in data or data.startswith(_UTF16_MARKS)
 
 
 def values_file_fragments(path: str, data: bytes) -> tuple[Manifest, ...]:

@@ -1,13 +1,17 @@
 """The loader's own record of a tree, and a view of it that remembers what was looked at."""
 
 import posixpath
+import threading
 from bisect import bisect_left, insort
 from collections.abc import Collection, Iterator
 
 from zonewarden.core.tree import Entry, EntryKind, MemoryTree, Tree, UnreadableFileError
 
+KUSTOMIZATION_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+CHART_NAME = "Chart.yaml"
+
 _MOST_LINKS = 40
-OUTSIDE = "leads outside the repository"
+_OUTSIDE = "leads outside the repository"
 
 
 class UnreachableError(Exception):
@@ -18,13 +22,14 @@ class TreeIndex:
     """A copy of the entries, because a caller may change its tree in place between loads."""
 
     def __init__(self) -> None:
-        self.tree: Tree = MemoryTree({})
+        self._tree: Tree = MemoryTree({})
         self.entries: dict[str, Entry] = {}
         self._sorted: list[str] | None = None
+        self._reading = threading.Lock()
 
     def update(self, tree: Tree, changed: Collection[str] | None) -> set[str]:
         """Moves to this tree, and returns the paths that differ."""
-        self.tree, entries = tree, tree.entries
+        self._tree, entries = tree, tree.entries
         if changed is None or not self.entries:
             changed, self._sorted = self.entries.keys() | entries.keys(), None
         differing = {path for path in changed if entries.get(path) != self.entries.get(path)}
@@ -38,6 +43,11 @@ class TreeIndex:
                     insort(self._sorted, path)
                 self.entries[path] = entry
         return differing
+
+    def read(self, path: str) -> bytes:
+        """Safe for threads, which a Git tree is not."""
+        with self._reading:
+            return self._tree.read(path)
 
     def below(self, prefix: str) -> tuple[str, ...]:
         """The paths that start with `folder/`; `/` stands for the root."""
@@ -59,7 +69,7 @@ class Inputs:
     def __init__(self, index: TreeIndex) -> None:
         self._index = index
         self.seen: dict[str, object] = {}
-        # False once something failed that may work next time, such as a blob that was not there.
+        # False once something failed that may work next time, such as a renderer that was killed.
         self.repeatable = True
 
     def entry(self, path: str) -> Entry | None:
@@ -75,21 +85,20 @@ class Inputs:
         if self.entry(path) is None:
             raise UnreachableError("is not in the repository")
         try:
-            return self._index.tree.read(path)
+            return self._index.read(path)
         except UnreadableFileError as error:
-            self.repeatable = False
             raise UnreachableError(f"cannot be read: {error}") from error
 
     def resolve(self, folder: str, reference: str) -> str:
         """Where a relative reference leads, through links that stay in the tree. Nothing need be there."""
         if reference.startswith("/"):
-            raise UnreachableError(OUTSIDE)
+            raise UnreachableError(_OUTSIDE)
         waiting, here, links = posixpath.join(folder, reference).split("/")[::-1], "", 0
         while waiting:
             part = waiting.pop()
             if part == "..":
                 if not here:
-                    raise UnreachableError(OUTSIDE)
+                    raise UnreachableError(_OUTSIDE)
                 here = folder_of(here)
             elif part not in ("", "."):
                 here = join(here, part)
@@ -99,7 +108,7 @@ class Inputs:
                 if entry and entry.kind is EntryKind.SYMLINK:
                     target, links = self.read(here).decode(errors="replace"), links + 1
                     if target.startswith("/") or links > _MOST_LINKS:
-                        raise UnreachableError(OUTSIDE if target.startswith("/") else "leads into a loop of links")
+                        raise UnreachableError(_OUTSIDE if target.startswith("/") else "leads into a loop of links")
                     waiting += target.split("/")[::-1]
                     here = folder_of(here)
         return here

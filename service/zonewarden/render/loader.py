@@ -1,24 +1,37 @@
 """A tree of files to deploy units, at a cost that follows the change."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING
 
 from zonewarden.core.coverage import Skipped
 from zonewarden.core.tree import Tree
 from zonewarden.policy.policy import Policy
 from zonewarden.render.files import PlainFiles, Progress
+from zonewarden.render.fragments import declares_release
 from zonewarden.render.index import TreeIndex
-from zonewarden.render.units import Unit, UnitChanges
+from zonewarden.render.layout import Layout
+from zonewarden.render.units import Unit, UnitChanges, UnitKind
+
+if TYPE_CHECKING:
+    from zonewarden.render.deployments import Deployments
 
 
 class Loader:
     """Follows one repository from tree to tree. Any tree may follow any other."""
 
     def __init__(self, parallel: bool = False, progress: Progress | None = None) -> None:
+        self._parallel = parallel
         self._progress: Progress = progress or (lambda done, total: None)
         self._index = TreeIndex()
-        self._files = PlainFiles(self._index, parallel)
+        self._layout = Layout(self._index)
+        self._files = PlainFiles(self._index, self._layout, parallel)
+        self._deployments: Deployments | None = None
         self._policy_digest: str | None = None
         self._units: dict[str, Unit] = {}
+        # The files that declare Helm releases, the units that were rendered, and the files that belong to those.
+        self._declaring: dict[str, Unit] = {}
+        self._rendered: dict[str, Unit] = {}
+        self._claimed: set[str] = set()
         self._skip_reasons: dict[str, str] = {}
         self._skipped: tuple[Skipped, ...] | None = ()
 
@@ -36,15 +49,48 @@ class Loader:
     def load(self, tree: Tree, policy: Policy, changed: Collection[str] | None = None) -> UnitChanges:
         """`changed` holds every path that differs from the previous tree; with None the entries are compared."""
         paths = self._index.update(tree, changed)
+        outdated = self._deployments is not None and self._deployments.expire(paths)
+        rearranged = self._layout.update(paths)
         if policy.digest != self._policy_digest:
-            self._policy_digest = policy.digest
+            self._policy_digest, outdated = policy.digest, True
             paths |= self._index.entries.keys()
+        paths = self._files.update(paths | rearranged, policy, self._progress)
         units: dict[str, Unit | None] = {}
-        for path in self._files.update(paths, policy, self._progress):
-            reading = self._files.readings.get(path)
-            units[path] = reading.unit if reading else None
-            self._skip(path, reading.skipped if reading else None)
+        if self._note_declarations(paths) or outdated or rearranged:
+            rendered, claimed = self._render(policy)
+            paths |= claimed ^ self._claimed
+            units |= dict.fromkeys(self._rendered) | rendered
+            self._rendered, self._claimed = rendered, claimed
+        # A root's name is a path too, and may have been a file's in the tree before.
+        units |= {path: self._file_unit(path) or self._rendered.get(path) for path in paths}
         return self._publish(units)
+
+    def _note_declarations(self, paths: Iterable[str]) -> bool:
+        """Whether any of these files declares a release, or did."""
+        found = False
+        for path in paths:
+            reading = self._files.readings.get(path)
+            found |= self._declaring.pop(path, None) is not None
+            if reading and reading.unit and any(map(declares_release, reading.unit.objects)):
+                self._declaring[path], found = reading.unit, True
+        return found
+
+    def _render(self, policy: Policy) -> tuple[dict[str, Unit], set[str]]:
+        if self._deployments is None:
+            if not (self._layout.kustomizations or self._layout.charts or self._declaring or policy.helm):
+                return {}, set()
+            from zonewarden.render.deployments import Deployments  # Too slow to import for plain files.
+
+            self._deployments = Deployments(self._index, self._parallel, self._progress)
+        return self._deployments.render(self._layout, self._declaring, policy)
+
+    def _file_unit(self, path: str) -> Unit | None:
+        reading = self._files.readings.get(path)
+        if reading and reading.was_read and path in self._claimed:
+            self._skip(path, None)
+            return reading.unit._replace(objects=()) if reading.unit else Unit(UnitKind.FILE, path, path)
+        self._skip(path, reading.skipped if reading else None)
+        return reading.unit if reading else None
 
     def _skip(self, path: str, reason: str | None) -> None:
         if self._skip_reasons.get(path) != reason:

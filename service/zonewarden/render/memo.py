@@ -9,8 +9,6 @@ from zonewarden.render.index import Inputs, TreeIndex, folders_above
 Key = TypeVar("Key", bound=Hashable)
 Result = TypeVar("Result")
 
-_VERSIONS_PER_KEY = 4
-
 
 class Recent(Generic[Key, Result]):
     """A cache that drops what was used least recently, once the weights pass its capacity."""
@@ -35,56 +33,54 @@ class Recent(Generic[Key, Result]):
 
 
 class Memo(Generic[Key, Result]):
-    """Holds the results that are true of the present tree, and up to `spare` that were true of earlier ones."""
+    """Results that are true of the present tree."""
 
-    def __init__(self, index: TreeIndex, spare: int = 0) -> None:
+    def __init__(self, index: TreeIndex) -> None:
         self._index = index
-        self._live: dict[Key, tuple[Inputs, Result]] = {}
+        self._results: dict[Key, tuple[Inputs, Result]] = {}
         self._watchers: dict[str, set[Key]] = {}
-        self._retired: Recent[Key, list[tuple[Inputs, Result]]] = Recent(spare)
+        self._fleeting: set[Key] = set()
+
+    def __contains__(self, key: Key) -> bool:
+        return key in self._results
+
+    def __getitem__(self, key: Key) -> Result:
+        return self._results[key][1]
+
+    def inputs(self, key: Key) -> Inputs:
+        return self._results[key][0]
 
     def expire(self, changed: Iterable[str]) -> set[Key]:
-        """Retires the results that these changes outdate, and returns their keys."""
-        if not self._watchers:
+        """Forgets the results that these changes outdate, and returns their keys."""
+        if not self._results:
             return set()
         subjects = {*changed}
         subjects |= {folder + "/" for path in subjects for folder in folders_above(path)}
-        outdated: set[Key] = set()
+        outdated = set(self._fleeting)
         for subject in subjects & self._watchers.keys():
             now = self._index.observe(subject)
-            outdated.update(key for key in self._watchers[subject] if self._live[key][0].seen[subject] != now)
+            outdated.update(key for key in self._watchers[subject] if self.inputs(key).seen[subject] != now)
         for key in outdated:
-            self.retire(key)
+            self.forget(key)
         return outdated
 
-    def get(self, key: Key) -> Result | None:
-        if key in self._live:
-            return self._live[key][1]
-        for inputs, result in self._retired.get(key) or ():
-            if all(self._index.observe(subject) == seen for subject, seen in inputs.seen.items()):
-                self.put(key, inputs, result)
-                return result
-        return None
-
     def put(self, key: Key, inputs: Inputs, result: Result) -> None:
-        self.retire(key)
-        self._live[key] = inputs, result
+        self.forget(key)
+        self._results[key] = inputs, result
         for subject in inputs.seen:
             self._watchers.setdefault(subject, set()).add(key)
+        if not inputs.repeatable:
+            self._fleeting.add(key)
 
     def keep_only(self, keys: Collection[Key]) -> None:
-        for key in [key for key in self._live if key not in keys]:
-            self.retire(key)
+        for key in [key for key in self._results if key not in keys]:
+            self.forget(key)
 
-    def retire(self, key: Key) -> None:
-        if key not in self._live:
+    def forget(self, key: Key) -> None:
+        if key not in self._results:
             return
-        inputs, result = self._live.pop(key)
-        for subject in inputs.seen:
+        self._fleeting.discard(key)
+        for subject in self._results.pop(key)[0].seen:
             self._watchers[subject].discard(key)
             if not self._watchers[subject]:
                 del self._watchers[subject]
-        if inputs.repeatable:
-            others = [version for version in self._retired.get(key) or () if version[0] is not inputs]
-            versions = [(inputs, result), *others][:_VERSIONS_PER_KEY]
-            self._retired.put(key, versions, len(versions))

@@ -47,6 +47,12 @@ def renderer_versions() -> str:
     return ", ".join(f"{tool} {_version(tool)}" for tool in _HOMEPAGES)
 
 
+def identity(tool: str) -> tuple[object, ...]:
+    """Changes when the binary is installed, replaced or removed."""
+    binary = shutil.which(tool)
+    return (binary, (status := Path(binary).stat()).st_size, status.st_mtime_ns) if binary else (tool,)
+
+
 def run(tool: str, arguments: Sequence[str], files: Mapping[str, bytes]) -> bytes:
     """What the tool prints in a folder that holds these files and nothing else."""
     binary = shutil.which(tool)

@@ -1,0 +1,209 @@
+"""A chart and the subcharts that are in the repository, read in."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from zonewarden.core.coverage import Gap
+from zonewarden.core.text import printable
+from zonewarden.manifests.decoding import decode
+from zonewarden.manifests.node import MISSING, Node
+from zonewarden.render.helm.archives import unpacked
+from zonewarden.render.helm.values import coalesced
+from zonewarden.render.index import CHART_NAME, Inputs, UnreachableError, folder_of, join, name_of
+from zonewarden.render.nodes import moved, placed, read_mapping, string, to_json, top_of, with_fields
+from zonewarden.render.tools import RenderError
+
+MAX_CHART_MIB = 32
+MAX_SUBCHARTS = 200
+_DEPENDENCY_FIELDS = ("name", "alias", "condition", "tags", "enabled", "import-values")
+
+
+@dataclass
+class Chart:
+    path: str
+    metadata: Node
+    # Its defaults, laid over those of its subcharts.
+    values: Node
+    # By their paths in the folder that Helm is given: the text of each template, and everything else.
+    templates: dict[str, str] = field(default_factory=dict)
+    files: dict[str, bytes] = field(default_factory=dict)
+    # The repository path of each template.
+    origins: dict[str, str] = field(default_factory=dict)
+    # The folder that Helm is given for each subchart, by the one that its output names.
+    subcharts: dict[str, str] = field(default_factory=dict)
+    # The line that asks for each packaged subchart. Its files have paths below the archive's.
+    archives: dict[str, Node] = field(default_factory=dict)
+    # Each dependency that is not there, after the keys that lead to its parent's values.
+    missing: list[tuple[tuple[str, ...], Node]] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    charts_read: int = 0
+    bytes_read: int = 0
+
+    def template_of(self, source: str) -> str:
+        """The template that Helm means by `web/charts/db/templates/x.yaml`."""
+        source = source.partition("/")[2]
+        shown = max((folder for folder in self.subcharts if source.startswith(folder)), key=len, default="")
+        return self.subcharts.get(shown, "") + source.removeprefix(shown)
+
+    def file_of(self, path: str) -> str:
+        """The file of the repository that holds a file of the chart."""
+        return next((archive for archive in self.archives if path.startswith(archive + "/")), path)
+
+    def outside_archives(self, root: Node) -> Node:
+        """Nobody edits an archive, so what was written in one is located at the line that asks for it."""
+        if not self.archives:
+            return root
+        return moved(root, lambda value, node: placed(value, self.archives.get(self.file_of(node.path), node)))
+
+
+def read_metadata(inputs: Inputs, folder: str) -> Node:
+    """Chart.yaml, with the dependencies of an older chart's requirements.yaml. Raises `UnreachableError`."""
+    metadata = read_mapping(inputs, inputs.resolve(folder, CHART_NAME))
+    if inputs.entry(path := inputs.resolve(folder, "requirements.yaml")) and not metadata["dependencies"]:
+        return with_fields(metadata, {"dependencies": read_mapping(inputs, path)["dependencies"]})
+    return metadata
+
+
+def local_dependency(inputs: Inputs, folder: str, dependency: Node) -> str | None:
+    """The folder of a `file://` dependency."""
+    repository = string(dependency["repository"])
+    with suppress(UnreachableError):
+        if repository.startswith("file://"):
+            target = inputs.resolve(folder, repository.removeprefix("file://"))
+            return target if inputs.entry(join(target, CHART_NAME)) else None
+    return None
+
+
+def read_chart(inputs: Inputs, folder: str) -> Chart:
+    """Raises `RenderError`."""
+    chart = Chart(join(folder, CHART_NAME), MISSING, MISSING)
+    chart.metadata, chart.values = _Reader(inputs, chart).read(folder, "", (), ())
+    return chart
+
+
+class _Reader:
+    def __init__(self, inputs: Inputs, chart: Chart) -> None:
+        self._inputs = inputs
+        self._chart = chart
+
+    def read(self, folder: str, staged: str, keys: tuple[str, ...], above: tuple[str, ...]) -> tuple[Node, Node]:
+        """Adds one chart under the prefix `staged`, and returns its metadata and its default values."""
+        self._chart.charts_read += 1
+        if self._chart.charts_read > MAX_SUBCHARTS or folder in above:
+            raise RenderError(f"it depends on itself, or on more than the limit of {MAX_SUBCHARTS} charts")
+        metadata, values = self._metadata(folder), self._values(folder)
+        self._chart.files[f"{staged}values.yaml"] = to_json(values.plain())
+        self._read_templates(folder, staged)
+        vendored, present = self._vendored(folder), []
+        declared = list(metadata["dependencies"].elements)
+        names = {string(dependency["name"]) for dependency in declared}
+        declared += (placed({"name": placed(name, metadata)}, metadata) for name in vendored if name not in names)
+        for dependency in declared:
+            name, key = string(dependency["name"]), string(dependency["alias"] or dependency["name"])
+            source = vendored.get(name) or local_dependency(self._inputs, folder, dependency)
+            if source is None or not re.fullmatch(r"\w[\w.-]*", name):
+                self._chart.missing.append((keys, dependency))
+                continue
+            present.append({field: dependency[field].plain() for field in _DEPENDENCY_FIELDS if dependency[field]})
+            inner = self._chart.subcharts["".join(f"charts/{step}/" for step in (*keys, key))] = (
+                f"{staged}charts/{name}/"
+            )
+            _, defaults = self._reader_of(source, dependency).read(source, inner, (*keys, key), (*above, folder))
+            values = with_fields(values, {key: coalesced(defaults, values[key]) if values[key] else defaults})
+        self._chart.files[staged + CHART_NAME] = _staged_metadata(metadata, present)
+        return metadata, values
+
+    def _reader_of(self, source: str, dependency: Node) -> "_Reader":
+        if not self._inputs.entry(source):
+            return self
+        self._chart.archives[source] = dependency["name"]
+        try:
+            return _Reader(unpacked(source, self._count(self._inputs.read(source))), self._chart)
+        except UnreachableError as error:
+            raise RenderError(f"{source} {error}") from error
+
+    def _metadata(self, folder: str) -> Node:
+        try:
+            return read_metadata(self._inputs, folder)
+        except UnreachableError as error:
+            raise RenderError(f"{join(folder, CHART_NAME)} {error}") from error
+
+    def _values(self, folder: str) -> Node:
+        try:
+            path = self._inputs.resolve(folder, "values.yaml")
+            return read_mapping(self._inputs, path) if self._inputs.entry(path) else placed({}, top_of(path))
+        except UnreachableError as error:
+            raise RenderError(f"{join(folder, 'values.yaml')} {error}") from error
+
+    def _read_templates(self, folder: str, staged: str) -> None:
+        texts = {}
+        for name, path in self._listing(folder, "templates").items():
+            if name_of(name) != "NOTES.txt" and (data := self._try_read(path)) is not None:
+                texts[f"{staged}templates/{name}"] = decode(data)
+                self._chart.origins[f"{staged}templates/{name}"] = path
+        self._chart.templates |= texts
+        # The other files matter only to a chart that reads them, and a chart may be the whole repository.
+        others = self._listing(folder, "") if any(".Files" in text for text in texts.values()) else {}
+        for name, path in others.items():
+            if not name.startswith(("templates/", "charts/", ".", "Chart.", "requirements.", "values.yaml")):
+                with suppress(UnreachableError):
+                    self._chart.files[staged + name] = self._count(self._inputs.read(path))
+        if self._inputs.entry(ignore := join(folder, ".helmignore")) and not staged:
+            self._chart.files[".helmignore"] = decode(self._try_read(ignore) or b"").encode()
+
+    def _vendored(self, folder: str) -> dict[str, str]:
+        """What is under `charts/`, by the name of the chart."""
+        found = {}
+        for name, path in self._listing(folder, "charts").items():
+            if archive := re.fullmatch(r"([^/]+?)(?:-v?\d+\.\d+[^/]*)?\.tgz", name):
+                found[archive[1]] = path
+            elif re.fullmatch(rf"[^/_.][^/]*/{CHART_NAME}", name):
+                found[string(self._metadata(folder_of(path))["name"])] = folder_of(path)
+        return found
+
+    def _listing(self, folder: str, subfolder: str, depth: int = 0) -> dict[str, str]:
+        """Files by their names below a folder, with the links among them resolved."""
+        listing: dict[str, str] = {}
+        names = [subfolder]
+        with suppress(UnreachableError):
+            top = self._inputs.resolve(folder, subfolder)
+            names = [path.removeprefix(join(top, "")) for path in self._inputs.below(top)]
+            folder = top
+        for name in names:
+            try:
+                path = self._inputs.resolve(folder, name)
+            except UnreachableError as error:
+                self._gap(join(folder, name), error)
+                continue
+            if self._inputs.entry(path):
+                listing[name] = path
+            elif not depth:
+                listing |= {f"{name}/{inner}": file for inner, file in self._listing(path, "", 1).items()}
+        return listing
+
+    def _try_read(self, path: str) -> bytes | None:
+        try:
+            return self._count(self._inputs.read(path))
+        except UnreachableError as error:
+            self._gap(path, error)
+            return None
+
+    def _count(self, data: bytes) -> bytes:
+        self._chart.bytes_read += len(data)
+        if self._chart.bytes_read > MAX_CHART_MIB * 2**20:
+            raise RenderError(f"its files are larger than the limit of {MAX_CHART_MIB} MiB")
+        return data
+
+    def _gap(self, path: str, error: UnreachableError) -> None:
+        self._chart.gaps.append(Gap(path, 1, printable(f"this part of the chart {error}")))
+
+
+def _staged_metadata(metadata: Node, dependencies: list[dict[str, object]]) -> bytes:
+    """Without `kubeVersion`, which would refuse a cluster whose version is unknown, and the missing dependencies."""
+    fields: dict[str, object] = {
+        key: string(metadata[key]) for key in ("name", "version", "appVersion", "description", "type") if metadata[key]
+    }
+    fields["annotations"] = {key: string(value) for key, value in metadata["annotations"].fields.items()}
+    fields["dependencies"] = [dependency | {"version": ">=0.0.0-0"} for dependency in dependencies]
+    return to_json({"apiVersion": "v2", "version": "0.0.0"} | fields)

@@ -1,0 +1,106 @@
+"""Runs Helm on a chart, and again without whatever stopped it."""
+
+import re
+
+from zonewarden.core.coverage import Gap
+from zonewarden.core.text import printable
+from zonewarden.manifests.node import Node
+from zonewarden.render.helm.chart import Chart
+from zonewarden.render.helm.releases import Release
+from zonewarden.render.helm.rewriting import stand_ins, steadied, without_requirements
+from zonewarden.render.index import name_of
+from zonewarden.render.nodes import descendants, string, to_json
+from zonewarden.render.renderer import Renderer
+from zonewarden.render.tools import RefusedError, RenderError
+
+MAX_ATTEMPTS = 6
+
+# What every GKE cluster serves. Offline, Helm knows neither the groups of the first line nor any kind.
+_API_VERSIONS = (
+    *("cloud.google.com/v1", "cloud.google.com/v1/ComputeClass", "networking.gke.io/v1", "autoscaling.k8s.io/v1"),
+    *("apps/v1/Deployment", "apps/v1/StatefulSet", "apps/v1/DaemonSet", "batch/v1/Job", "batch/v1/CronJob"),
+    *("autoscaling/v2/HorizontalPodAutoscaler", "policy/v1/PodDisruptionBudget", "networking.k8s.io/v1/Ingress"),
+    *("scheduling.k8s.io/v1/PriorityClass", "storage.k8s.io/v1/StorageClass"),
+)
+_CULPRIT = re.compile(r"([^\s(\"]+/templates/[^\s:)\"]+)(?::(\d+))?")
+_DNS_NAME = re.compile(r"[a-z0-9](?:[-a-z0-9]{0,51}[a-z0-9])?")
+_VERSION = re.compile(r"v?\d+\.\d+(?:\.\d+(?:-[\w.]+)?)?")
+_LONGEST_COMPLAINT = 300
+
+
+class Run:
+    def __init__(self, renderer: Renderer, chart: Chart, values: Node) -> None:
+        self._renderer = renderer
+        self._chart = chart
+        self._values = values
+        self._templates = {name: steadied(text) for name, text in chart.templates.items()}
+        # Templates that were left out, and required values that were made up.
+        self.losses: list[Gap] = []
+        self.blanks: list[Gap] = []
+        self.lacks_library = False
+
+    def render(self, release: Release, overrides: Node, cluster_version: str | None) -> bytes:
+        """Raises `RenderError`."""
+        arguments = _arguments(release, cluster_version)
+        fixed = {f"chart/{name}": data for name, data in self._chart.files.items()}
+        fixed["overrides.yaml"] = to_json(overrides.plain())
+        attempts = 0
+        while True:
+            templates = {f"chart/{name}": text.encode(errors="replace") for name, text in self._templates.items()}
+            try:
+                return self._renderer.run("helm", arguments, fixed | templates)
+            except RefusedError as error:
+                attempts += 1
+                if attempts == MAX_ATTEMPTS or not self._get_round(str(error)):
+                    raise RenderError(self._complaint(str(error))) from error
+
+    def _get_round(self, complaint: str) -> bool:
+        """Changes the templates so that this failure cannot recur, if there is a way."""
+        culprit = _CULPRIT.search(complaint)
+        name = self._chart.template_of(culprit[1]) if culprit else ""
+        if not culprit or name not in self._chart.templates:
+            return False
+        # Helm counts the lines of a YAML error in the output, not in the template.
+        place = self._chart.origins[name], int(culprit[2] or 1)
+        if re.search(r"no template \"|template \".*\" not defined", complaint) and self._chart.missing:
+            if not self.lacks_library:
+                self._templates["templates/_stand-ins.tpl"] = stand_ins(self._templates)
+                self.lacks_library = True
+                return True
+        elif "execution error" in complaint:
+            relaxed = {name: without_requirements(text) for name, text in self._templates.items()}
+            if relaxed != self._templates:
+                self._templates = relaxed
+                self.blanks.append(Gap(*place, f"required values are taken as unknown; {self._complaint(complaint)}"))
+                return True
+        if name_of(name).startswith("_") or not self._templates[name]:
+            return False
+        self.losses.append(Gap(*place, f"the template was not rendered: {self._complaint(complaint)}"))
+        self._templates[name] = ""  # Not removed, because another may include it for a checksum.
+        return True
+
+    def _complaint(self, text: str) -> str:
+        """Helm's message, without any value: a template can put one there, and it may be a password."""
+        text = " ".join(
+            text[max(text.find("Error: "), 0) :].removeprefix("Error: ").split("\n\nUse --debug")[0].split()
+        )
+        culprit = _CULPRIT.search(text)
+        if culprit and "Secret" in self._chart.templates.get(self._chart.template_of(culprit[1]), ""):
+            return "helm fails on a template that may hold a Secret; run `helm template` to see why"
+        text = re.sub(r"`[^`]*`|map\[.*", "…", text[: _LONGEST_COMPLAINT * 4])
+        words = {node.value for node in descendants(self._values) if type(node.value) is str and len(node.value) > 3}
+        words -= {string(self._chart.metadata["name"])}
+        for word in sorted(words, key=lambda word: (-len(word), word)):
+            text = text.replace(" ".join(word.split()) or word, "…")
+        return f"helm says: {printable(text[:_LONGEST_COMPLAINT])}"
+
+
+def _arguments(release: Release, cluster_version: str | None) -> list[str]:
+    # A schema's `$ref` would be fetched.
+    arguments = ["template", "--skip-schema-validation", "--skip-tests", "--values=overrides.yaml"]
+    arguments.append(f"--api-versions={','.join(_API_VERSIONS)}")
+    if cluster_version and _VERSION.fullmatch(cluster_version):
+        arguments.append(f"--kube-version={cluster_version}")
+    if _DNS_NAME.fullmatch(release.namespace):
+        arguments.append(f"--namespace={release.namespace}")
+    return [*arguments, release.name if _DNS_NAME.fullmatch(release.name) else "release-name", "./chart"]

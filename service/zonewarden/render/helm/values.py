@@ -1,0 +1,84 @@
+"""A release's values, merged as Helm merges them, each at the line that gave it."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from zonewarden.core.coverage import Gap
+from zonewarden.core.text import printable
+from zonewarden.manifests.node import MISSING, Node, Value
+from zonewarden.render.helm.releases import Form, Release, ValuesSource
+from zonewarden.render.index import Inputs, UnreachableError
+from zonewarden.render.nodes import placed, read_embedded, read_mapping, string, top_of
+
+_SETTING_STEP = re.compile(r"\[([0-9]{1,3})\]|((?:\\.|[^.\[])+)")
+_WORDS: dict[str, Value] = {"true": True, "false": False, "null": None}
+
+
+class Overrides(NamedTuple):
+    """What a release lays over its chart's defaults."""
+
+    values: Node
+    files: frozenset[str]
+    gaps: tuple[Gap, ...]
+
+
+def overrides_of(inputs: Inputs, release: Release) -> Overrides:
+    values, files, gaps = placed({}, top_of(release.path)), set(), []
+    for source in release.sources:
+        try:
+            if source.form in (Form.SETTING, Form.STRING_SETTING):
+                values = _with_setting(values, _SETTING_STEP.findall(source.name)[:50], _setting(source))
+            else:
+                layer = _layer(inputs, source)
+                values = coalesced(values, layer) if layer.fields else values
+                if layer.fields and (source.form is Form.FILE or source.node.key_line == 0):
+                    files.add(layer.path)
+        except UnreachableError as error:
+            if not source.optional:
+                place = source.node or top_of(release.path)
+                what = f"values source {source.name}" if source.name else "block of values"
+                gaps.append(Gap(place.path, place.line, printable(f"the {what[:200]} {error}")))
+    return Overrides(values, frozenset(files), tuple(gaps))
+
+
+def coalesced(below: Node, above: Node) -> Node:
+    """Mappings merge, and anything else replaces. A null is kept, because it deletes what is further below."""
+    if type(below.value) is not dict or type(above.value) is not dict:
+        return above
+    return placed({**below.value, **{key: coalesced(below[key], child) for key, child in above.value.items()}}, above)
+
+
+def _layer(inputs: Inputs, source: ValuesSource) -> Node:
+    if source.form is Form.ABSENT:
+        raise UnreachableError("is not in the repository")
+    if source.form is Form.FILE:
+        return read_mapping(inputs, inputs.resolve("", source.name))
+    if type(source.node.value) is str:
+        return next(iter(read_embedded(inputs, source.node)), MISSING)
+    return source.node
+
+
+def _setting(source: ValuesSource) -> Node:
+    text = string(source.node)
+
+    def typed(word: str) -> Node:
+        if source.form is Form.STRING_SETTING:
+            return placed(word, source.node)
+        return placed(int(word) if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", word) else _WORDS.get(word, word), source.node)
+
+    if re.fullmatch(r"\{[^{}]*\}", text):
+        return placed([typed(word) for word in text[1:-1].split(",") if word], source.node)
+    return typed(text)
+
+
+def _with_setting(node: Node, steps: Sequence[tuple[str, str]], value: Node) -> Node:
+    if not steps:
+        return value
+    (index, key), rest = steps[0], steps[1:]
+    if key:
+        key = re.sub(r"\\(.)", r"\1", key)
+        return placed({**node.fields, key: _with_setting(node[key], rest, value)}, node or value)
+    elements = [*node.elements, *[placed(None, value)] * (int(index) + 1 - len(node.elements))]
+    elements[int(index)] = _with_setting(elements[int(index)], rest, value)
+    return placed(elements, node or value)

@@ -1,0 +1,1 @@
+"""Kustomize roots to objects."""

@@ -1,0 +1,179 @@
+"""Works a root out on nodes, as Kustomize will on text.
+
+Kustomize's output has no positions, and it gives none at all when anything is missing. The sketch says where each
+value was written, which steps cannot run, and which values are therefore unknown. If the build fails, it stands in.
+"""
+
+from collections.abc import Mapping
+
+from zonewarden.core.coverage import Gap
+from zonewarden.core.text import printable
+from zonewarden.manifests.node import MISSING, Node
+from zonewarden.render.kustomize import replacements, settings
+from zonewarden.render.kustomize.drafts import Draft
+from zonewarden.render.kustomize.layer import Generator, Include, Layer, Step
+from zonewarden.render.kustomize.patching import found_at, merged, operated
+from zonewarden.render.nodes import Unknown, placed, string, with_fields
+from zonewarden.render.tools import MAX_OBJECTS, TOO_MANY_OBJECTS, RenderError
+
+MAX_NESTING = 50
+MAX_INCLUDES = 2000
+
+
+class Sketch:
+    def __init__(self, root: Layer, layers: Mapping[str, Layer]) -> None:
+        """Raises `RenderError` past a limit."""
+        self._all_layers = layers
+        self._includes = self._objects = 0
+        # Those that the root reaches, itself first.
+        self.layers: dict[str, Layer] = {}
+        # The bodies of the steps, and the entries of the generators, that have all they need; the includes followed.
+        self.runnable: set[Node] = set()
+        self.gaps: list[Gap] = []
+        # A component that nothing uses is expected to lack what it patches.
+        self._is_open = root.is_component
+        self.drafts = self._work_out(root, [], ())
+
+    def _work_out(self, layer: Layer, drafts: list[Draft], above: tuple[str, ...]) -> list[Draft]:
+        self.layers[layer.path] = layer
+        self._is_open |= layer.incomplete
+        above = (*above, layer.path)
+        for member in layer.members:
+            if isinstance(member, Include):
+                drafts += self._include(member, [], above)
+            else:
+                drafts.append(Draft(member.root, member.resource.path))
+                self._objects += 1
+                if self._objects > MAX_OBJECTS:
+                    raise RenderError(TOO_MANY_OBJECTS)
+        for generator in layer.generators:
+            self._generate(generator, drafts)
+        for component in layer.components:
+            drafts = self._include(component, drafts, above)
+        for step in layer.steps:
+            if self._apply(step, drafts):
+                self.runnable.add(step.body)
+        return drafts
+
+    def _include(self, include: Include, drafts: list[Draft], above: tuple[str, ...]) -> list[Draft]:
+        self._includes += 1
+        if self._includes > MAX_INCLUDES or len(above) > MAX_NESTING:
+            raise RenderError(f"it passes the limit of {MAX_INCLUDES:,} bases and components, {MAX_NESTING} deep")
+        if include.path in above or include.path not in self._all_layers:
+            problem = "includes itself" if include.path in above else "is not a kustomization"
+            self.gaps.append(Gap(include.reference.path, include.reference.line, f"{include.path} {problem}"))
+            self._is_open = True
+            return drafts
+        self.runnable.add(include.reference)
+        return self._work_out(self._all_layers[include.path], drafts, above)
+
+    def _generate(self, generator: Generator, drafts: list[Draft]) -> None:
+        entry, data, lacking = generator.entry, generator.data, generator.lacking
+        behavior = string(entry["behavior"])
+        if behavior in ("merge", "replace"):
+            name, namespace = string(entry["name"]), string(entry["namespace"])
+            if draft := next(
+                (d for d in drafts if d.is_called(generator.kind, name, namespace) and not d.phantom), None
+            ):
+                old = draft.root["data"].fields if behavior == "merge" else {}
+                if lacking:
+                    old = {key: placed(f"${{{key}}}", lacking, Unknown) for key in old}
+                draft.root = with_fields(draft.root, {"data": placed({**old, **data}, entry)})
+                draft.lacking = lacking or draft.lacking
+                self.runnable.add(entry)
+                return
+            lacking = lacking or entry
+        metadata = placed({key: entry[key] for key in ("name", "namespace") if entry[key]}, entry)
+        fields = {"apiVersion": placed("v1", entry), "kind": placed(generator.kind, entry), "metadata": metadata}
+        drafts.append(Draft(placed(fields | {"data": placed(data, entry)}, entry), entry.path, lacking=lacking))
+
+    def _apply(self, step: Step, drafts: list[Draft]) -> bool:
+        """False if Kustomize would fail on this step for want of something."""
+        if step.action == "patches":
+            return self._patch(step.body, step.entry, drafts)
+        if step.action == "replacements":
+            value = replacements.source_value(step.body, drafts)
+            if value is MISSING:
+                self._fault(step.body["source"] or step.body, "the source of this replacement is not there")
+                value = replacements.unknown_value(step.body)
+            replacements.replace(step.body, value, drafts)
+            return not isinstance(value, Unknown)
+        if step.action == "vars":  # One that is left out stays `$(NAME)`, which is a placeholder.
+            path = step.body["fieldref"]["fieldpath"] or step.body["fieldref"]["fieldPath"]
+            steps = replacements.field_steps(path) or ["metadata", "name"]
+            values = (found_at(d.root, steps) for d in drafts if d.fits(step.body["objref"]) and not d.phantom)
+            return any(value and not isinstance(value, Unknown) for value in values)
+        changed = [draft for draft in drafts if settings.apply(step.action, step.body, draft)]
+        return step.action != "replicas" or any(not draft.phantom for draft in changed)
+
+    def _patch(self, patch: Node, entry: Node, drafts: list[Draft]) -> bool:
+        target, metadata = entry["target"], patch["metadata"]
+        if target:
+            chosen = [draft for draft in drafts if draft.fits(target)]
+        else:
+            identity = string(patch["kind"]), string(metadata["name"]), string(metadata["namespace"])
+            chosen = [draft for draft in drafts if draft.is_called(*identity)]
+        if patch is MISSING:
+            for draft in chosen:
+                draft.lacks_patch = True
+            return False
+        if not chosen and not target:
+            self._fault(patch, "no object of this root is the target of this patch")
+        if not chosen and (self._is_open or not target) and (phantom := _phantom(patch, target)):
+            drafts.append(phantom)
+            chosen = [phantom]
+        for draft in chosen:
+            draft.patched = True
+            if root := _patched(draft, patch, entry["options"]):
+                draft.become(root)
+            else:
+                drafts.remove(draft)
+        # A Secret reaches Kustomize without its contents, so no operation on them could succeed.
+        return any(not draft.phantom and not (draft.kind == "Secret" and patch.elements) for draft in chosen)
+
+    def _fault(self, place: Node, reason: str) -> None:
+        """A gap, unless one that is already reported explains it."""
+        if not self._is_open:
+            self.gaps.append(Gap(place.path, place.line, printable(reason)))
+
+
+def _patched(draft: Draft, patch: Node, options: Node) -> Node:
+    root = draft.root
+    if type(patch.value) is list:
+        for operation in patch.value:
+            root = operated(root, operation, create=draft.phantom)
+        return root
+    metadata = patch["metadata"]
+    fixed = ("namespace",) if options["allowNameChange"].flag else ("name", "namespace")
+    fields = {key: child for key, child in patch.fields.items() if key not in ("apiVersion", "kind", "metadata")}
+    fields["metadata"] = placed({key: child for key, child in metadata.fields.items() if key not in fixed}, patch)
+    if options["allowKindChange"].flag and patch["kind"]:
+        fields["kind"] = patch["kind"]
+    is_built_in = "." not in draft.group or draft.group.endswith(".k8s.io")
+    if not (result := merged(root, placed(fields, patch), is_built_in)):
+        return MISSING
+    return with_fields(root, result.fields) if "kind" not in result else result
+
+
+def _phantom(patch: Node, target: Node) -> Draft | None:
+    """An empty object for a patch to fill, where its target is not in the repository."""
+    kind = string(target["kind"] or patch["kind"])
+    if not kind.isalnum():
+        return None
+    group = string(target["group"]) or _USUAL_GROUPS.get(kind, "")
+    api_version = patch["apiVersion"] or placed(f"{group}/{string(target['version']) or 'v1'}".lstrip("/"), patch)
+    metadata = patch["metadata"]
+    names = {key: placed(string(target[key] or metadata[key]), metadata[key] or patch) for key in ("name", "namespace")}
+    fields = {
+        "apiVersion": api_version,
+        "kind": placed(kind, patch["kind"] or patch),
+        "metadata": placed({key: name for key, name in names.items() if name.value}, metadata or patch),
+    }
+    return Draft(placed(fields, patch), patch.path, phantom=True)
+
+
+_USUAL_GROUPS = {
+    **dict.fromkeys(("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"), "apps"),
+    **dict.fromkeys(("Job", "CronJob"), "batch"),
+    "ComputeClass": "cloud.google.com",
+}

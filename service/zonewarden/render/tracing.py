@@ -1,0 +1,91 @@
+"""Gives rendered values the positions of the source values that they came from."""
+
+from collections.abc import Iterator, Sequence
+
+from zonewarden.core.finding import Resource
+from zonewarden.core.text import printable
+from zonewarden.manifests.node import MISSING, Node
+from zonewarden.manifests.objects import Manifest
+from zonewarden.render.nodes import Unknown, descendants, placed, string
+
+# A key and a value that a renderer sets wherever it sees fit, such as a common label.
+Supplier = tuple[str, Node]
+
+# The kinds that a root's or a release's namespace does not apply to.
+CLUSTER_SCOPED = frozenset(
+    {
+        *("APIService", "CSIDriver", "ClusterRole", "ClusterRoleBinding", "ComputeClass", "CustomResourceDefinition"),
+        *("IngressClass", "MutatingWebhookConfiguration", "Namespace", "PersistentVolume", "PriorityClass"),
+        *("RuntimeClass", "StorageClass", "ValidatingWebhookConfiguration"),
+    }
+)
+
+_LONGEST_NAME = 300
+_FARTHEST_MOVE = 20
+
+
+def traced(output: Node, source: Node, suppliers: Sequence[Supplier] = ()) -> Node:
+    """`output` with the positions of `source`, which has about the same shape. What is unknown there stays so."""
+    if isinstance(source, Unknown):
+        return placed(source.value, source)
+    if type(output.value) is dict:
+        fields = {
+            key: traced(child, _origin(key, child, source, suppliers), suppliers) for key, child in output.value.items()
+        }
+        for key, child in source.fields.items():
+            if key not in fields and any(isinstance(part, Unknown) for part in descendants(child)):
+                fields[key] = traced(child, child)
+        return placed(fields, source)
+    if type(output.value) is list:
+        return placed([traced(*pair, suppliers) for pair in _paired(output.value, source)], source)
+    return placed(output.value, source)
+
+
+def manifest_of(root: Node, path: str, partial: bool = False) -> Manifest:
+    """The object at `root`, which the file at `path` defines."""
+    metadata = root["metadata"]
+    api_version, kind, namespace, name = (
+        printable(string(node)[:_LONGEST_NAME])
+        for node in (
+            root["apiVersion"],
+            root["kind"],
+            metadata["namespace"],
+            metadata["name"] or metadata["generateName"],
+        )
+    )
+    return Manifest(Resource(api_version, kind, namespace or None, name, path), root, partial)
+
+
+def _origin(key: str, output: Node, parent: Node, suppliers: Sequence[Supplier]) -> Node:
+    origin = parent[key]
+    if type(output.value) is str and output.value != origin.value and not isinstance(origin, Unknown):
+        for supplied_key, supplier in reversed(suppliers):
+            if supplied_key == key and string(supplier) in output.value:
+                return supplier
+    return stand_in(parent) if origin is MISSING else origin
+
+
+def stand_in(parent: Node) -> Node:
+    """For a value with no line of its own: the key of what holds it."""
+    label = parent.label()
+    return Node(None, label.path, label.line, label.column, label.length)
+
+
+def _paired(outputs: Sequence[Node], source: Node) -> Iterator[tuple[Node, Node]]:
+    unused = list(source.elements)
+    for output in outputs:
+        best = max(unused[:_FARTHEST_MOVE], key=lambda candidate: _likeness(output, candidate), default=None)
+        if best is not None:
+            unused.remove(best)
+        yield output, stand_in(source) if best is None else best
+
+
+def _likeness(output: Node, source: Node) -> int:
+    """How many scalars agree, with a name counting for more than all the rest."""
+    if type(output.value) is dict:
+        return sum(
+            _likeness(child, source[key]) * (1000 if key == "name" else 1) for key, child in output.value.items()
+        )
+    if type(output.value) is list:
+        return sum(map(_likeness, output.value, source.elements))
+    return isinstance(source, Unknown) or output.value == source.value
