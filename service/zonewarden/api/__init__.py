@@ -1,0 +1,1 @@
+"""The way in over HTTP: the read-only API, the dashboard and the metrics."""

@@ -1,0 +1,49 @@
+"""The web application, put together."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
+
+from zonewarden.api import dashboard, operations, routes, sign_in
+from zonewarden.api.access import Gate
+from zonewarden.api.guard import guard
+from zonewarden.api.problems import handle_errors
+from zonewarden.api.state import SlowAnswers
+from zonewarden.core.finding import Json
+from zonewarden.store.database import Database
+
+
+class _Api(FastAPI):
+    def openapi(self) -> Json:
+        """Says what the guard and the error handlers do, which FastAPI cannot see from the routes."""
+        document = super().openapi()
+        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"token": []}] if self.state.gate else []
+        for path in document["paths"].values():
+            path["get"]["responses"].pop("422", None)
+        for name in ("HTTPValidationError", "ValidationError"):
+            document["components"]["schemas"].pop(name, None)
+        return document
+
+
+def create_app(database: Database, token: str | None = None) -> FastAPI:
+    app = _Api(
+        title="zonewarden",
+        summary="Placement and reservation violations in tracked Git repositories. Read-only.",
+        version=version("zonewarden"),
+        # Both load their scripts from elsewhere.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.database = database
+    app.state.gate = Gate(token) if token else None
+    app.state.slow_answers = SlowAnswers()
+    for module in (routes, operations, dashboard, sign_in):
+        app.include_router(module.router)
+    app.mount("/static", StaticFiles(packages=[("zonewarden.api", "static")]))
+    app.middleware("http")(guard)
+    handle_errors(app)
+    return app

@@ -1,0 +1,73 @@
+"""What every request passes through: access, security headers and the log."""
+
+import logging
+import sys
+import time
+
+from starlette.middleware.base import RequestResponseEndpoint
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from zonewarden.api.access import Gate, addressed_to_loopback
+from zonewarden.api.problems import problem, wants_page
+from zonewarden.api.rendering import url
+from zonewarden.core.text import printable
+
+_log = logging.getLogger(__name__)
+_PROBES = ("/healthz", "/readyz")
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+    "Referrer-Policy": "no-referrer",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+async def guard(request: Request, call_next: RequestResponseEndpoint) -> Response:
+    started, path = time.monotonic(), request.scope["path"]
+    try:
+        response = _refusal(request, path) or _ambiguity(request) or await call_next(request)
+    except Exception:
+        _log.exception("%s %s failed", request.method, printable(path))
+        response = problem(request, 500, "The request failed; the server's log says why.")
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    # Without the query, in which somebody may have put the token.
+    facts = {"method": request.method, "path": printable(path), "status": response.status_code}
+    is_routine = response.status_code < 400 and (path in _PROBES or sys.stderr.isatty())
+    level, seconds = logging.DEBUG if is_routine else logging.INFO, round(time.monotonic() - started, 4)
+    _log.log(level, "%s %s %d", *facts.values(), extra=facts | {"seconds": seconds})
+    return response
+
+
+def _refusal(request: Request, path: str) -> Response | None:
+    gate: Gate | None = request.app.state.gate
+    if path in _PROBES or path.startswith("/static/"):
+        return None
+    if gate is None:
+        if addressed_to_loopback(request):
+            return None
+        return problem(request, 403, "Without ZONEWARDEN_API_TOKEN this server answers only as localhost.")
+    if path in ("/sign-in", "/sign-out") or gate.admits(request):
+        return None
+    if wants_page(request):
+        return RedirectResponse(url("/sign-in", to=url(path, dict(request.query_params))), 303)
+    response = problem(request, 401, "Send the API token in the header `Authorization: Bearer TOKEN`.")
+    response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def _ambiguity(request: Request) -> Response | None:
+    """Only one of two values would count, and the answer would not say so."""
+    seen: set[str] = set()
+    for name, _ in request.query_params.multi_items():
+        if name in seen:
+            shown = printable(name)[:80]
+            return problem(request, 400, f"{shown}: this parameter is given more than once", shown)
+        seen.add(name)
+    return None

@@ -1,0 +1,96 @@
+"""The dashboard's templates, and what they may call."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+
+import jinja2
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+
+from zonewarden.api.links import commit_url, line_url
+from zonewarden.core.finding import Finding, Json, Location
+from zonewarden.core.text import counted, printable
+from zonewarden.history.times import rough_duration, stamp
+from zonewarden.output.chart import trend_chart
+
+
+class SourceLine(NamedTuple):
+    """A line of a manifest, split around the span that a finding points at."""
+
+    number: int
+    before: str
+    marked: str
+    after: str
+    label: str
+    is_primary: bool
+
+
+def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    text = _TEMPLATES.get_template(f"{template}.html").render(
+        section=request.url.path.split("/")[1],
+        given={name: printable(value) for name, value in request.query_params.items()},
+        has_sign_in=request.app.state.gate is not None,
+        now=stamp(datetime.now(UTC)),
+        **values,
+    )
+    return HTMLResponse(text, status)
+
+
+def url(path: str, given: Json | None = None, **changed: object) -> str:
+    query = urlencode({name: value for name, value in ((given or {}) | changed).items() if value not in (None, "")})
+    return f"{path}?{query}" if query else path
+
+
+def excerpts(violation: Json) -> dict[str, list[SourceLine]]:
+    """The lines that take part in a violation, by file, the one to edit first."""
+    finding = Finding.from_json(violation)
+    files: dict[str, list[SourceLine]] = {finding.primary.path: []}
+    for place in sorted({finding.primary, *finding.related}):
+        files.setdefault(place.path, []).append(_source_line(place, place == finding.primary))
+    return files
+
+
+def _source_line(place: Location, is_primary: bool) -> SourceLine:
+    start = max(place.column - place.source_column, 0)
+    end, text = start + place.length, place.source
+    return SourceLine(place.line, text[:start], text[start:end], text[end:], place.message, is_primary)
+
+
+def _ago(time: str) -> str:
+    return f"{rough_duration(datetime.now(UTC) - datetime.fromisoformat(time))} ago"
+
+
+def _lasted(violation: Json) -> str:
+    end = datetime.fromisoformat(violation["closed"]["time"]) if violation["closed"] else datetime.now(UTC)
+    return rough_duration(end - datetime.fromisoformat(violation["opened"]["time"]))
+
+
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("zonewarden.api"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals |= {
+    "url": url,
+    "commit_url": commit_url,
+    "line_url": line_url,
+    "excerpts": excerpts,
+    "trend_chart": lambda days: Markup(trend_chart(days)),
+}
+_TEMPLATES.filters |= {
+    "ago": _ago,
+    "lasted": _lasted,
+    "days": lambda days: counted(round(days, 1), "day") if days >= 2 else rough_duration(timedelta(days)),
+    "counted": counted,
+    "number": "{:,}".format,
+    "utc": lambda time: f"{time[:10]} {time[11:16]} UTC",
+    "person": lambda author: author.partition(" <")[0],
+    "markdown": lambda text: Markup(_MARKDOWN.render(text)),
+    "inline_markdown": lambda text: Markup(_MARKDOWN.renderInline(text)),
+}

@@ -1,0 +1,17 @@
+"""`zonewarden api`."""
+
+import click
+
+
+@click.command("api")
+@click.option("--host", default="127.0.0.1", show_default=True, help="Beyond loopback it needs ZONEWARDEN_API_TOKEN.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8080, show_default=True)
+def command(host: str, port: int) -> None:
+    """Serve the read-only API, the dashboard and the metrics."""
+    from zonewarden.api.server import serve
+    from zonewarden.logs import configure_logging
+    from zonewarden.settings import load_settings
+
+    settings = load_settings()
+    configure_logging(settings)
+    serve(settings, host, port)

@@ -1,0 +1,52 @@
+"""Stored rows in the form that is printed and served."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, Row, select
+
+from zonewarden.core.finding import Finding, Json
+from zonewarden.history.overlay import waiver_for, waivers_in
+from zonewarden.history.scope import Condition
+from zonewarden.history.times import stamp
+from zonewarden.history.view import View
+from zonewarden.store.tables import repos, violations
+
+_EVENTS = [f"{event}_{part}" for event in ("opened", "closed") for part in ("commit", "time", "author", "reason")]
+
+
+def stored_items(connection: Connection, view: View, which: Condition) -> list[Json]:
+    """In the order of their ids."""
+    rows = connection.execute(
+        select(*violations.c[("id", "repo_id", *_EVENTS)], *view.version.c["finding", "unverified"])
+        .add_columns(repos.c.name, repos.c.team)
+        .select_from(view.rows.join(repos, repos.c.id == violations.c.repo_id))
+        .where(which)
+    ).all()
+    rows = sorted(rows, key=lambda row: row.id)
+    items = as_items(connection, view, rows)
+    for row, item in zip(rows, items, strict=True):
+        item |= {"id": row.id, "unverified": row.unverified, "opened": _event(row, "opened")}
+        if row.closed_time:
+            item |= {"state": "closed", "closed": _event(row, "closed")}
+    return items
+
+
+def as_items(connection: Connection, view: View, rows: Sequence[Row]) -> list[Json]:
+    """Findings as open violations that have no history, with the view's waivers laid over them."""
+    theirs = frozenset(row.repo_id for row in rows)
+    waivers = waivers_in(connection, view._replace(repo_ids=theirs, provisional=view.provisional & theirs))
+    day, items = view.day, []
+    for row in rows:
+        own = waivers.get(row.repo_id)
+        waiver = waiver_for(Finding.from_json(row.finding), own, day) if own else None
+        items.append(
+            {"id": None, "repo": row.name, "team": row.team, "state": "open", "unverified": False}
+            | row.finding
+            | {"waived": waiver is not None, "waiver": waiver and waiver.to_json(), "opened": None, "closed": None}
+        )
+    return items
+
+
+def _event(row: Row, event: str) -> Json:
+    commit, time, author, reason = (getattr(row, name) for name in _EVENTS if name.startswith(event))
+    return {"commit": commit, "time": stamp(time), "author": author, "reason": reason}

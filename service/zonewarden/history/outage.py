@@ -1,0 +1,65 @@
+"""What one failure domain takes down across the tracked repositories."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from sqlalchemy import Connection, func, select
+
+from zonewarden.core.finding import Json
+from zonewarden.core.outage import lost_services
+from zonewarden.core.placements import PlacementRecord
+from zonewarden.core.zones import failure_domain, parse_zone
+from zonewarden.history.filters import FilterError, Scope, quoted, read_name
+from zonewarden.history.health import incomplete_repos
+from zonewarden.history.paging import page_of_groups
+from zonewarden.history.scope import Condition, check_scope, tracked
+from zonewarden.store.tables import placements, repos
+
+
+def outage(connection: Connection, zone: str, scope: Scope) -> Json:
+    check_scope(connection, scope)
+    domain = failure_domain(read_name("zone", zone))
+    confined = placements.c.only_domain == domain
+    # Another cloud's zone has another form, and is taken if some workload is confined to it.
+    if parse_zone(zone) is None and not connection.scalar(select(placements.c.key).where(confined).limit(1)):
+        raise FilterError("zone", f"{quoted(zone)} is not the name of a zone, such as us-central1-a")
+    record = placements.c.record
+    unbounded = record["failure_domains"].as_integer().is_(None) & record["long_running"].as_boolean()
+    return {
+        "zone": zone,
+        "failure_domain": domain,
+        "items": [
+            {"repo": repo, "team": team, **service.to_json()}
+            for repo, team, records in _repos_with(connection, confined, scope)
+            for service in lost_services(records, zone)
+        ],
+        "unbounded": connection.scalar(
+            select(func.count()).select_from(placements.join(repos)).where(tracked(scope), unbounded)
+        ),
+        "not_judged": incomplete_repos(connection, scope),
+    }
+
+
+def outage_page(connection: Connection, zone: str, scope: Scope, limit: int, cursor: str | None = None) -> Json:
+    whole = outage(connection, zone, scope)
+    return whole | page_of_groups(whole["items"], lambda item: item["repo"], limit, cursor)
+
+
+def losses_by_domain(connection: Connection, scope: Scope) -> dict[str, int]:
+    """How many services each failure domain would take down, the most first."""
+    losses: Counter[str] = Counter()
+    for _, _, records in _repos_with(connection, placements.c.only_domain.is_not(None), scope):
+        for domain in {failure_domain(r.zones[0]) for r in records if r.zones and r.failure_domains == 1}:
+            losses[domain] += len(lost_services(records, domain))
+    return dict(sorted((+losses).items(), key=lambda entry: (-entry[1], entry[0])))
+
+
+def _repos_with(
+    connection: Connection, condition: Condition, scope: Scope
+) -> Iterator[tuple[str, str | None, list[PlacementRecord]]]:
+    """All the workloads of each repository that has such a one: another behind the same Service may survive."""
+    having = repos.c.id.in_(select(placements.c.repo_id).where(condition))
+    chosen = connection.execute(select(repos.c.name, repos.c.team, repos.c.id).where(having, tracked(scope))).all()
+    for name, team, repo_id in sorted(chosen):
+        records = connection.scalars(select(placements.c.record).where(placements.c.repo_id == repo_id))
+        yield name, team, [PlacementRecord.from_json(record) for record in records]

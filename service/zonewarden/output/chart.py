@@ -1,0 +1,91 @@
+"""The trend as inline SVG. It needs no style sheet or script, fills its container's width and takes its text colour."""
+
+import math
+from collections.abc import Iterator, Sequence
+from datetime import date
+from html import escape
+
+from zonewarden.core.finding import Json
+
+# From the bottom of the stack up. The colours read on white and on near-black.
+SERIES = {"error": "#d6493e", "warning": "#dba02a", "info": "#5b8fd6", "waived": "#949aa5"}
+
+_HEIGHT, _TOP, _BOTTOM = 230, 28, 206
+_GRID_STEPS = 4
+_DATE_LABELS = 4
+_TEXT = 'fill="currentColor" fill-opacity=".72"'
+
+
+def trend_chart(days: Sequence[Json]) -> str:
+    """Open violations at the end of each day, stacked by severity."""
+    if not days:
+        return ""
+    ceiling = _GRID_STEPS * _round_step(max(day["open"] for day in days) / _GRID_STEPS)
+    first, last = days[0], days[-1]
+    label = f"Open violations: {first['open']:,} on {first['date']}, {last['open']:,} on {last['date']}"
+    # The plot is stretched to any width, but text must not be, so it is placed around the plot by percentages.
+    return "".join([
+        f'<svg class="trend" role="img" aria-label="{escape(label)}" width="100%" height="{_HEIGHT}" font-size="11">',
+        f'<svg y="{_TOP}" width="100%" height="{_BOTTOM - _TOP}" viewBox="0 0 {len(days)} {ceiling}"'
+        ' preserveAspectRatio="none" overflow="visible">',
+        *_bands(days, ceiling),
+        *_tooltips(days, ceiling),
+        "</svg>",
+        *_grid(ceiling),
+        *_dates(days),
+        *_legend(),
+        "</svg>",
+    ])  # fmt: skip
+
+
+def _round_step(least: float) -> int:
+    """The smallest round number that is at least `least`."""
+    scale = 10 ** math.floor(math.log10(max(least, 1)))
+    steps = (factor * scale for factor in (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10))
+    return next(int(step) for step in steps if step >= least and step == int(step))
+
+
+def _bands(days: Sequence[Json], ceiling: int) -> Iterator[str]:
+    floor = [ceiling] * len(days)
+    for name, colour in SERIES.items():
+        roof = [below - day[name] for below, day in zip(floor, days, strict=True)]
+        if roof != floor:
+            forth = "".join(f"V{y}H{x + 1}" for x, y in enumerate(roof))
+            back = "".join(f"V{y}H{x}" for x, y in reversed(list(enumerate(floor))))
+            yield f'<path d="M0 {floor[0]}{forth}{back}Z" fill="{colour}" fill-opacity=".55"/>'
+        floor = roof
+
+
+def _tooltips(days: Sequence[Json], ceiling: int) -> Iterator[str]:
+    for x, day in enumerate(days):
+        counts = ", ".join(f"{day[name]:,} {name}" for name in SERIES)
+        text = f"{day['date']}: {counts}; {day['opened']:,} opened, {day['closed']:,} closed"
+        yield (
+            f'<rect class="day" x="{x}" width="1" height="{ceiling}" fill="currentColor" fill-opacity="0">'
+            f"<title>{escape(text)}</title></rect>"
+        )
+
+
+def _grid(ceiling: int) -> Iterator[str]:
+    for step in range(_GRID_STEPS + 1):
+        y = round(_BOTTOM - (_BOTTOM - _TOP) * step / _GRID_STEPS) + 0.5
+        yield f'<line x2="100%" y1="{y}" y2="{y}" stroke="currentColor" stroke-opacity="{0.1 if step else 0.35}"/>'
+        if step:
+            yield f'<text x="2" y="{y - 4}" {_TEXT}>{ceiling * step // _GRID_STEPS:,}</text>'
+
+
+def _dates(days: Sequence[Json]) -> Iterator[str]:
+    last = len(days) - 1
+    for index in sorted({round(last * step / _DATE_LABELS) for step in range(_DATE_LABELS + 1)}):
+        day = date.fromisoformat(days[index]["date"])
+        anchor, x = {0: ("start", 0.0), last: ("end", 1.0)}.get(index, ("middle", (index + 0.5) / len(days)))
+        text = f"{day:%b %Y}" if len(days) > 200 else f"{day.day} {day:%b}"
+        yield f'<text x="{x:.1%}" y="{_HEIGHT - 7}" text-anchor="{anchor}" {_TEXT}>{text}</text>'
+
+
+def _legend() -> Iterator[str]:
+    entries = "".join(
+        f'<tspan dx="12" fill="{colour}">■</tspan><tspan dx="4" {_TEXT}>{name}</tspan>'
+        for name, colour in SERIES.items()
+    )
+    yield f'<text x="100%" y="14" text-anchor="end">{entries}</text>'
