@@ -32,6 +32,8 @@ _TYPED_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("int", "float",
 # The parser notices these further on, but the fault is where the key or the string began.
 _FAULT_AT_START = ("could not find expected ':'", "found unexpected end of stream")
 _MOST_REPEATS = 100
+# A long text counts as many values, or aliases to it could expand to any size.
+_CHARACTERS_PER_VALUE = 256
 
 
 class _Anchor(NamedTuple):
@@ -114,6 +116,8 @@ class Builder:
         line, column = self._place(start)
         self._budget.spend(1, line)
         if type(event) is ScalarEvent:
+            if len(event.value) > _CHARACTERS_PER_VALUE:
+                self._budget.spend(len(event.value) // _CHARACTERS_PER_VALUE, line)
             end = event.end_mark
             last = end.column if end.line == start.line else len(self._lines[start.line])
             return Node(self._scalar(event), self._path, line, column, last - start.column or 1)

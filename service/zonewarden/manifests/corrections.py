@@ -1,6 +1,6 @@
 """Says what is wrong with a document that does not parse, and how to put it right.
 
-Each guess is an edit of one line. It is offered only if the parser gets past that line once it is made.
+Each guess is a small edit. It is offered only if the parser gets past the faulty line once it is made.
 """
 
 import re
@@ -11,7 +11,6 @@ from typing import NamedTuple
 from zonewarden.core.text import counted, printable
 from zonewarden.manifests.documents import parse
 from zonewarden.manifests.limits import Budget, YamlError
-from zonewarden.manifests.pruning import UNREAD
 from zonewarden.manifests.secrets import may_hold_secret
 from zonewarden.manifests.splitting import Document
 
@@ -24,8 +23,8 @@ _MAPPINGS = frozenset(
 _CLOSERS = {'"': '"', "'": "'", "[": "]", "{": "}"}
 _CONFLICT = re.compile(r"(?:<{7}|={7}|>{7})(?: |$)")
 # Every guess costs a parse.
-_MOST_GUESSES = 12
-_LARGEST_GUESSED = 100_000
+_MOST_GUESSES = 24
+_MOST_GUESSED_CHARACTERS = 200_000
 _LONGEST_QUOTE = 160
 
 
@@ -41,9 +40,11 @@ class _Guess(NamedTuple):
     replacement: list[str]
     problem: str
     action: str
+    replaces: int = 1
+    quote: bool = True
 
 
-def correct(document: Document, error: YamlError) -> Correction:
+def correct(document: Document, error: YamlError, thorough: bool = True) -> Correction:
     lines = document.text.split("\n")
     row = max(0, min(error.line - document.line, len(lines) - 1))
     while row and not lines[row].strip():
@@ -51,19 +52,27 @@ def correct(document: Document, error: YamlError) -> Correction:
     if evident := _evident(lines, row, error):
         row, problem, fix = evident
         return Correction(document.line + row, _indent(lines[row]) + 1, problem, fix)
-    guesses = _guesses(lines, row) if len(document.text) <= _LARGEST_GUESSED else iter(())
-    reaches = [(_reach(document, lines, guess), guess) for guess in islice(guesses, _MOST_GUESSES)]
+    trials = min(_MOST_GUESSES, _MOST_GUESSED_CHARACTERS // len(document.text)) if thorough else 0
+    reaches = [(_reach(document, lines, guess), guess) for guess in islice(_guesses(lines, row), trials)]
     # Of the guesses that mend the whole document, or else of those that mend this line, the likeliest.
     mending = [guess for reach, guess in reaches if reach is None] or [g for reach, g in reaches if (reach or 0) > row]
     if not mending:
         column = error.column if document.line + row == error.line else 1
         fix = "check the indentation, quotes and brackets of this line and of the one above it"
+        if error.problem == "did not find expected key" and lines[row].lstrip().startswith("- "):
+            fix = "a list item cannot stand among keys: add the key that this list belongs to, on a line above it"
         return Correction(document.line + row, column, error.problem, fix)
-    guess = mending[0]
+    guess = min(mending, key=lambda guess: _oddness(guess, lines))
     fix = guess.action
-    if not may_hold_secret(document.text) and len("".join(guess.replacement)) <= _LONGEST_QUOTE:
+    if guess.quote and not may_hold_secret(document.text) and len("".join(guess.replacement)) <= _LONGEST_QUOTE:
         fix += ": " + " and under it ".join(f"`{printable(line.strip())}`" for line in guess.replacement)
     return Correction(document.line + guess.row, _indent(lines[guess.row]) + 1, guess.problem, fix)
+
+
+def _oddness(guess: _Guess, lines: list[str]) -> tuple[bool, bool]:
+    """People indent by even numbers of spaces, and more often misplace one line than many."""
+    before, after = _indent(lines[guess.row]), _indent(guess.replacement[0])
+    return after != before and after % 2 == 1, guess.replaces > 1
 
 
 def _indent(line: str) -> int:
@@ -99,22 +108,23 @@ def _evident(lines: list[str], row: int, error: YamlError) -> tuple[int, str, st
 
 def _reach(document: Document, lines: list[str], guess: _Guess) -> int | None:
     """The row at which the edited document fails; None if it parses."""
-    edited = "\n".join([*lines[: guess.row], *guess.replacement, *lines[guess.row + 1 :]])
+    edited = "\n".join([*lines[: guess.row], *guess.replacement, *lines[guess.row + guess.replaces :]])
     try:
-        parse("", document._replace(text=edited), Budget(), UNREAD)
+        parse("", document._replace(text=edited), Budget())
     except YamlError as error:
-        return error.line - document.line - len(guess.replacement) + 1
+        return error.line - document.line - len(guess.replacement) + guess.replaces
     return None
 
 
 def _guesses(lines: list[str], row: int) -> Iterator[_Guess]:
     """The likeliest first. The parser often stumbles a line or more after the fault."""
-    above = [number for number in range(row - 1, -1, -1) if lines[number].strip()[:1] not in ("", "#")]
+    above = [number for number in range(row - 1, -1, -1) if _has_content(lines[number])]
     yield from _rewritten(lines[row], row)
     for number in above[:1]:
         yield from _rewritten(lines[number], number)
     for number in above[1:20]:
         yield from _closed(lines[number], number)
+    yield from _tightened(lines, row, above)
     yield from _moved(lines, row, above)
     if above:
         yield from _moved(lines, above[0], above[1:])
@@ -145,13 +155,14 @@ def _rewritten(line: str, row: int) -> Iterator[_Guess]:
         yield _Guess(row, [f"{lead}{cramped[1]}: {cramped[2]}"], "no space follows the colon of a key", action)
     elif not key and (bare := re.fullmatch(r"(\w[\w./-]*+)(?: ?= ?| |$)(.*)", value)):
         yield _Guess(row, [f"{lead}{bare[1]}: {bare[2]}"], "a key has no colon", "put a colon after the key")
-    if cramped := re.fullmatch(r"( *)-([A-Za-z].*)", line):
+    if cramped := re.fullmatch(r"( *)-([^\s-].*)", line):
         yield _Guess(row, [f"{cramped[1]}- {cramped[2]}"], "no space follows a dash", "put a space after the dash")
     if line.rstrip().endswith('"') and line.lstrip().startswith('"'):
         yield _Guess(row, [line.rstrip() + ","], "a comma is missing", "end the line with a comma")
 
 
 def _closed(line: str, row: int) -> Iterator[_Guess]:
+    line = line.partition(" #")[0]
     value = _parts(line)[2]
     if closer := _CLOSERS.get(value[:1]):
         opened = value.count(closer) % 2 if closer == value[0] else value.count(value[0]) - value.count(closer)
@@ -161,25 +172,46 @@ def _closed(line: str, row: int) -> Iterator[_Guess]:
 
 
 def _moved(lines: list[str], row: int, above: list[int]) -> Iterator[_Guess]:
-    """The line, aligned with each mapping or list that is open above it."""
-    indent, content = _indent(lines[row]), lines[row].strip()
-    is_item = content.startswith("- ")
-    columns: dict[int, int] = {}
-    outermost = None
-    for number in above:
-        margin = _indent(lines[number])
-        if outermost is None or margin < outermost or (is_item and margin == outermost):
+    """The line, alone or with those that follow at its depth, aligned with a mapping or list that is open above it."""
+    indent = _indent(lines[row])
+    end = next(
+        (n for n in range(row + 1, len(lines)) if _has_content(lines[n]) and _indent(lines[n]) < indent), len(lines)
+    )
+    followers = sum(map(_has_content, lines[row + 1 : end]))
+    problem = f"the line is indented by {counted(indent, 'space')}, which does not fit the lines around it"
+    for column in sorted(_open_columns(lines, row, above) - {indent}, key=lambda c: (abs(c - indent), -c))[:4]:
+        action = f"indent it by {counted(column, 'space')}" if column else "remove its indentation"
+        moved = [" " * column + line[indent:] if _has_content(line) else "" for line in lines[row:end]]
+        yield _Guess(row, moved[:1], problem, action, quote=False)
+        if followers and indent:
+            action += f", and move the {counted(followers, 'line')} after it as far"
+            yield _Guess(row, moved, problem, action, replaces=len(moved), quote=False)
+
+
+def _open_columns(lines: list[str], row: int, above: list[int]) -> set[int]:
+    is_item = lines[row].lstrip().startswith("- ")
+    columns, outermost = set(), None
+    for line in (lines[number] for number in above):
+        margin, key_column = _indent(line), len(_parts(line)[0])
+        if outermost is None and line.rstrip().endswith(":"):
+            columns |= {key_column, key_column + 2}
+        if outermost is None or margin <= outermost:
             outermost = margin
             if not is_item:
-                columns.setdefault(len(_parts(lines[number])[0]), number)
-            elif lines[number].lstrip().startswith("- ") or lines[number].rstrip().endswith(":"):
-                columns.setdefault(margin, number)
-    columns.pop(indent, None)
-    for column in sorted(columns, key=lambda column: (abs(column - indent), -column))[:4]:
-        problem = f"the line is indented by {counted(indent, 'space')}, which fits nothing above it"
-        distance = counted(row - columns[column], "line")
-        action = (
-            f"indent it by {counted(column, 'space')}, level with the {'item' if is_item else 'key'} {distance} above,"
-            " and move the lines that go with it as far"
-        )
-        yield _Guess(row, [" " * column + content], problem, action)
+                columns.add(key_column)
+            elif key_column > margin:
+                columns.add(margin)
+    return columns if above else {0}
+
+
+def _tightened(lines: list[str], row: int, above: list[int]) -> Iterator[_Guess]:
+    """`-   name: a` over keys that are indented as if one space followed the dash."""
+    for number in (*above[:1], row):
+        if wide := re.fullmatch(r"( *)- {2,}(\S.*)", lines[number]):
+            problem = "the keys of a list item are indented less than its first key"
+            action = "leave one space after the dash, here and in every item like it"
+            yield _Guess(number, [f"{wide[1]}- {wide[2]}"], problem, action)
+
+
+def _has_content(line: str) -> bool:
+    return line.strip()[:1] not in ("", "#")

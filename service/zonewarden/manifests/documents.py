@@ -2,7 +2,7 @@
 
 from zonewarden.manifests.decoding import decode
 from zonewarden.manifests.limits import Budget, LimitError, YamlError
-from zonewarden.manifests.masking import has_format_field
+from zonewarden.manifests.masking import has_parsable_placeholder
 from zonewarden.manifests.node import Node
 from zonewarden.manifests.parsed import Parsed
 from zonewarden.manifests.pruning import WHOLE, Plan
@@ -25,25 +25,26 @@ def read_documents(path: str, data: bytes) -> list[Node]:
 def parse(path: str, document: Document, budget: Budget, plan: Plan = WHOLE, verbatim: bool = False) -> Parsed:
     """As it is written, or else with its placeholders taken for text. Raises `YamlError`."""
     text = document.text
-    if has_format_field(text):
-        return _build(path, document, budget, plan, True, verbatim)
-    if not verbatim and len(text) <= _LARGEST_SHORTCUT and (document.column == 1 or text[:1] == "\n"):
+    is_small = len(text) <= _LARGEST_SHORTCUT
+    masked_first = is_small and has_parsable_placeholder(text)
+    if is_small and not masked_first and not verbatim and (document.column == 1 or text[:1] == "\n"):
         root = read_block_style(path, text, document.line, plan)
         if root is not None:
             budget.spend(text.count("\n") + text.count(","), document.line)
             return Parsed(root)
-    spent = budget.values, budget.aliased
-    try:
-        return _build(path, document, budget, plan, False, verbatim)
-    except LimitError:
-        raise
-    except YamlError:
-        budget.values, budget.aliased = spent
-    return _build(path, document, budget, plan, True, verbatim)
 
-
-def _build(path: str, document: Document, budget: Budget, plan: Plan, masked: bool, verbatim: bool) -> Parsed:
     # Importing ruamel.yaml takes longer than scanning a small file.
     from zonewarden.manifests.builder import Builder
 
-    return Builder(path, document, budget, masked, verbatim).build(plan)
+    try:
+        return Builder(path, document, budget, masked_first, verbatim).build(plan)
+    except LimitError:
+        raise
+    except YamlError as error:
+        first_error = error
+    budget.spend_on_masking(len(text), first_error.line)
+    try:
+        return Builder(path, document, budget, not masked_first, verbatim).build(plan)
+    except YamlError as error:
+        # The reading that got further is the one that the author meant.
+        raise max(error, first_error, key=lambda e: (isinstance(e, LimitError), e.line, e.column)) from None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from zonewarden.manifests.decoding import decode
 from zonewarden.manifests.documents import parse
 from zonewarden.manifests.limits import Budget, YamlError
-from zonewarden.manifests.node import Node
+from zonewarden.manifests.node import MISSING, Node
 from zonewarden.manifests.secrets import contents_of, may_hold_secret
 from zonewarden.manifests.splitting import Document, split
 
@@ -41,21 +41,30 @@ def _hidden_in(document: Document, budget: Budget) -> set[int]:
         root, repeats = parse("", document, budget)
     except YamlError:
         return every
-    if root is None:
+    if root is None or any(repeat.trail[-1] == "kind" for repeat in repeats):
         return every
-    shown: set[int] = set()
-    hidden: set[int] = set()
-    _sort_lines(root, shown, hidden)
-    if hidden and repeats:
-        # The value that a repeated key lost is in no node, and may share a line with one.
-        hidden.update(repeat.lost.line for repeat in repeats)
-    return every - (shown - hidden) if hidden else set()
+    contents = set(_contents(root))
+    if not contents:
+        return set()
+    hidden = {line for node in contents for line in _lines(node, set())}
+    # The value that a repeated key lost is in no node, and may share a line with one.
+    hidden.update(repeat.lost.line for repeat in repeats)
+    return every - (set(_lines(root, contents)) - hidden)
 
 
-def _sort_lines(node: Node, lines: set[int], hidden: set[int], is_secret: bool = False) -> None:
-    lines.update((node.line, node.key_line))
+def _contents(node: Node, is_secret: bool = False) -> Iterator[Node]:
     kind = node["kind"].value
-    contents = [node["stringData"], node["literals"], *(contents_of(node) if is_secret or kind == "Secret" else ())]
+    found = [node["stringData"], node["literals"], *(contents_of(node) if is_secret or kind == "Secret" else ())]
+    yield from (content for content in found if content is not MISSING)
     for child in (*node.fields.values(), *node.elements):
-        holds_secrets = kind == "SecretList" or (is_secret and bool(node.elements))
-        _sort_lines(child, hidden if child in contents else lines, hidden, holds_secrets)
+        if isinstance(child.value, dict | list):
+            yield from _contents(child, kind == "SecretList" or (is_secret and bool(node.elements)))
+
+
+def _lines(node: Node, without: set[Node]) -> Iterator[int]:
+    waiting = [node]
+    while waiting:
+        node = waiting.pop()
+        if node not in without:
+            yield from (node.line, node.key_line)
+            waiting += (*node.fields.values(), *node.elements)

@@ -14,20 +14,20 @@ PLACEHOLDER = re.compile(
       \$?\{\{ (?:(?!\{\{).){0,500}? \}\}
     | [$%]\{ (?:[^{}\n] | \{[^{}\n]{0,200}\}){0,300} \}
     | \$\( [^()\n]{1,300} \)
-    | <(?!<:) [^<>\n]{1,300} >
+    | <(?!<:) [^<>"'\n]{1,300} >
     | \{[A-Za-z_]\w{0,100}\} | %[A-Za-z_][\w.]{0,100}% | @[A-Za-z_][\w.]{0,100}@
     """,
     re.VERBOSE,
 )
-# `zone: {ZONE}` is valid YAML, but nobody means the mapping that it is.
-_FORMAT_FIELD = re.compile(r" \{[A-Za-z_]\w{0,100}\}")
+# `zone: {ZONE}` and `[<one, two>]` are valid YAML, but not what their authors mean.
+_PARSABLE = re.compile(r"(?<=[ \[])(?:\{[A-Za-z_]\w{0,100}\}|<\w[\w .-]{0,100}+[,:#][^<>\"'\n]{0,200}>)")
 # This libyaml refuses `{image: nginx:1.25}`; the one in kubectl does not.
 _INNER_COLON = re.compile(r":(?<=[^\s\"']:)(?=\S)")
 _TABS_IN_BLANK = re.compile(r"(?<![ \t])[ \t]++(?=\n|\Z)|^[ \t]++(?=#)", re.MULTILINE)
 
 
-def has_format_field(text: str) -> bool:
-    return "{" in text and _FORMAT_FIELD.search(text) is not None
+def has_parsable_placeholder(text: str) -> bool:
+    return ("{" in text or "<" in text) and _PARSABLE.search(text) is not None
 
 
 def mask(text: str) -> str:

@@ -14,7 +14,7 @@ class Plan:
 
 
 WHOLE = Plan()
-# The collection is left empty, but for placement fields that were indented into it by mistake.
+# The collection is left empty, but for placement fields that were indented into it by mistake. Never a document's plan.
 UNREAD = Plan()
 PLACEMENT_FIELDS = frozenset({"nodeSelector", "affinity", "tolerations", "topologySpreadConstraints"})
 

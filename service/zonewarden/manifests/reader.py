@@ -9,7 +9,14 @@ from zonewarden.core.text import printable
 from zonewarden.core.tree import MAX_FILE_BYTES, TOO_LARGE
 from zonewarden.manifests.decoding import decode
 from zonewarden.manifests.documents import parse
-from zonewarden.manifests.limits import MAX_VALUES, Budget, LimitError, YamlError
+from zonewarden.manifests.limits import (
+    MAX_FAILED_DOCUMENTS,
+    MAX_MASKED_CHARACTERS,
+    MAX_VALUES,
+    Budget,
+    LimitError,
+    YamlError,
+)
 from zonewarden.manifests.node import Node
 from zonewarden.manifests.objects import BrokenDocument, DuplicateKey, Manifest, ManifestFile
 from zonewarden.manifests.parsed import Repeat, Trail
@@ -23,7 +30,8 @@ _NOT_KUBERNETES = "not a Kubernetes manifest"
 _TEMPLATE = "a template whose logic has to run before it can be checked"
 _TOOL_FILES = {"kustomization.yaml": "a kustomization", "kustomization.yml": "a kustomization", "Chart.yaml": "a chart"}
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
-_MOST_BROKEN = 20
+# Working out a correction takes several parses, so further broken documents of one file get the parser's words.
+_MOST_CORRECTED = 5
 _LONGEST_NAME = 300
 
 
@@ -38,7 +46,7 @@ def read_file(path: str, data: bytes, whole: bool = False) -> ManifestFile:
     if data.startswith(_LFS_POINTER):
         return ManifestFile(gaps=(Gap(path, 1, "the file is a Git LFS pointer; its content is not in the repository"),))
     text = decode(data)
-    if "kind" not in text and "apiVersion" not in text:
+    if not _may_be_manifest(text):
         return ManifestFile(skipped=_NOT_KUBERNETES)
     reading = _Reading(path, text, whole)
     reading.read()
@@ -47,12 +55,19 @@ def read_file(path: str, data: bytes, whole: bool = False) -> ManifestFile:
     return ManifestFile(tuple(reading.objects), tuple(reading.broken), tuple(reading.duplicates), tuple(reading.gaps))
 
 
+def _may_be_manifest(text: str) -> bool:
+    if "kind" in text:
+        return "apiVersion" in text or ("metadata" in text and "spec" in text)
+    return "apiVersion" in text and "metadata" in text
+
+
 class _Reading:
     def __init__(self, path: str, text: str, whole: bool) -> None:
         self._path = path
         self._text = text
         self._whole = whole
         self._budget = Budget()
+        self._failures = 0
         self.objects: list[Manifest] = []
         self.broken: list[BrokenDocument] = []
         self.duplicates: list[DuplicateKey] = []
@@ -60,7 +75,7 @@ class _Reading:
 
     def read(self) -> None:
         if is_ytt(self._text):
-            if evident_kind(self._text) is not None:
+            if evident_kind(self._text[:MAX_MASKED_CHARACTERS]) is not None:
                 self._gap(1, _TEMPLATE)
             return
         rulers = []
@@ -68,24 +83,30 @@ class _Reading:
             for document in split(self._text):
                 if document.marker.startswith("----"):
                     rulers.append(document)
-                if "kind" in document.text or "apiVersion" in document.text:
+                if _may_be_manifest(document.text):
                     self._read_document(document)
         except LimitError as error:
             self._gap(error.line, error.problem)
-        for document in rulers[:_MOST_BROKEN] if self.objects else ():
+        for document in rulers if self.objects else ():
             location = Location(self._path, document.line, 1, len(document.marker))
             problem = f"{len(document.marker)} dashes are no document separator"
             self._break(BrokenDocument(location, problem, "write exactly three: `---`", None, None))
 
     def _read_document(self, document: Document) -> None:
+        if self._failures == MAX_FAILED_DOCUMENTS:
+            raise LimitError(
+                f"the rest is not read: {MAX_FAILED_DOCUMENTS} documents before it could not be", document.line
+            )
         plan = WHOLE if self._whole else plan_for(document.text)
         try:
             root, repeats = parse(self._path, document, self._budget, plan)
         except LimitError as error:
             if self._budget.values > MAX_VALUES:
                 raise
+            self._failures += 1
             self._gap(error.line, error.problem)
         except YamlError as error:
+            self._failures += 1
             self._account_for(document, error)
         else:
             found = list(self._objects_in(root, ())) if root else []
@@ -131,18 +152,16 @@ class _Reading:
         kind = evident_kind(document.text)
         if kind is None:
             return
-        if self._is_template:
+        if self._is_template or is_template(document.text):
             self._gap(error.line, _TEMPLATE)
-        elif len(self.broken) >= _MOST_BROKEN:
-            self._gap(error.line, f"the document does not parse: {error.problem}")
         else:
-            line, column, problem, fix = correct(document, error)
+            line, column, problem, fix = correct(document, error, thorough=len(self.broken) < _MOST_CORRECTED)
             name = written_value(document.text.partition("metadata")[2][:2000], "name", first=True)
             self._break(BrokenDocument(Location(self._path, line, column, 0), problem, fix, kind or None, name or None))
 
     @cached_property
     def _is_template(self) -> bool:
-        return is_template(self._text)
+        return is_template(self._text[:MAX_MASKED_CHARACTERS])
 
     def _break(self, broken: BrokenDocument) -> None:
         self.broken.append(broken)

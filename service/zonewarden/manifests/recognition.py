@@ -49,8 +49,8 @@ def is_template(text: str) -> bool:
 def evident_kind(text: str) -> str | None:
     """The kind of a document that does not parse, if it is evidently a manifest; empty for a placeholder."""
     # A manifest quoted inside some other file's structure is not that file's own.
-    first_key = re.search(r"^[ \t{]*+(?:- )?[\"']?([\w.-]++)[\"']?[ ]?:", text, re.MULTILINE)
-    at_top = re.search(r"^apiVersion:", text, re.MULTILINE) and re.search(r"^kind:", text, re.MULTILINE)
+    first_key = re.search(r"^[ \t{]*+(?:- )?[\"']?([\w.-]++)[\"']?(?: ?:| \S++$)", text, re.MULTILINE)
+    at_top = re.search(r"^apiVersion[ :]", text, re.MULTILINE) and re.search(r"^kind[ :]", text, re.MULTILINE)
     if not at_top and not (first_key and first_key[1] in ("apiVersion", "kind", "metadata", "spec", "data", "items")):
         return None
     api_version, kind = written_value(text, "apiVersion"), written_value(text, "kind")
@@ -61,6 +61,6 @@ def evident_kind(text: str) -> str | None:
 
 def written_value(text: str, key: str, first: bool = False) -> str | None:
     """The one-word value of the least indented `key`, or of the first; empty where it starts with a placeholder."""
-    value = rf"[\"']?{key}[\"']?[ ]?:[ \t]*+[\"']?([\w./-]{{1,253}}+|(?=[{{$]))"
+    value = rf"[\"']?{key}[\"']?[ :][ \t:]*+[\"'\[]?([\w./-]{{1,253}}+|(?=[{{$]))"
     found = re.findall(rf"^([ \t]*+)(?:[^#\n]{{0,200}}?[{{,][ ]?)?{value}", text, re.MULTILINE)
     return min(found, key=lambda pair: 0 if first else len(pair[0]))[1] if found else None

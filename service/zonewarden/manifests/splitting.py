@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from zonewarden.manifests.limits import MAX_DOCUMENTS, LimitError
+from zonewarden.manifests.limits import MAX_DOCUMENTS, MAX_LINES, MAX_VALUES, LimitError, too_many_values
 
 _MARKER = re.compile(r"\n(---(?=[\s#]|\Z)|(?:-{4,}|\.\.\.)(?=[ \t]*(?:#.*)?(?:\n|\Z)))")
 _DIRECTIVE = re.compile(r"^%(?:YAML|TAG) .*", re.MULTILINE)
@@ -24,7 +24,12 @@ class Document(NamedTuple):
 
 def split(text: str) -> Iterator[Document]:
     """Raises `LimitError` after the last document that is within the limit."""
-    for number, document in enumerate(_json_values(text) if _JSON_START.match(text) else _yaml_documents(text)):
+    if len(text) > MAX_LINES and text.count("\n") > MAX_LINES:
+        raise LimitError(f"the file holds more than the limit of {MAX_LINES:,} lines", 1)
+    is_json = _JSON_START.match(text)
+    if is_json and text.count(",") > MAX_VALUES:
+        raise too_many_values(1)
+    for number, document in enumerate(_json_values(text) if is_json else _yaml_documents(text)):
         if number == MAX_DOCUMENTS:
             raise LimitError(f"the file holds more than the limit of {MAX_DOCUMENTS:,} documents", document.line)
         yield document

@@ -63,7 +63,7 @@ def _read_cluster(entry: Setting, catalog: Catalog) -> ClusterConfig:
         return None if None in names else tuple(dict.fromkeys(filter(None, names)))
 
     cluster = ClusterConfig(
-        name=given["name"].line(),
+        name=given["name"].matching(r"[^\x00-\x1f\x7f|]{1,200}", "up to 200 characters on one line, without `|`"),
         paths=tuple(map(read_pattern, given["paths"].items())) if given["paths"] else ("**",),
         provider=provider,
         region=_fact(given["region"], lambda setting: _read_region(setting, catalog) if is_gke else setting.line()),

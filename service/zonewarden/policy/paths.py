@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
+from zonewarden.core.text import printable
 from zonewarden.policy.settings import Setting, quoted
 
 _WILDCARD = re.compile(r"[*?\[]")
@@ -15,7 +16,7 @@ def read_path(setting: Setting, root: str = "the repository") -> str:
     path = posixpath.normpath(setting.text().replace("\\", "/").lstrip("/"))
     if path.partition("/")[0] == "..":
         raise setting.error(f"{quoted(path)} leads outside {root}")
-    return path
+    return printable(path)
 
 
 def read_pattern(setting: Setting) -> str:
