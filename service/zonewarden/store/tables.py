@@ -134,7 +134,10 @@ violations = Table(
     Index(None, "lifetime", "opened_time", "id"),
     *(Index(None, name, "lifetime", "opened_time", "id") for name in _FILTERS),
     *(Index(None, "repo_id", f"{event}_seq") for event in ("opened", "closed")),
-    Index(None, "closed_time"),
+    *(Index(None, name, "closed_time", "id") for name in _FILTERS),
+    # These two hold all that the summary counts, so that it need not read the wide rows.
+    Index(None, "lifetime", "repo_id", "rule", "cluster", "severity"),
+    Index(None, "closed_time", "id", "repo_id", "closed_reason", "opened_time"),
     sqlite_autoincrement=True,
 )
 
@@ -150,8 +153,8 @@ violation_versions = Table(
     _repo_id(),
     Column("unverified", Boolean, nullable=False),
     *_finding(),
-    Index(None, "from_time"),
-    Index(None, "to_time"),
+    Index(None, "from_time", "severity", "repo_id"),
+    Index(None, "to_time", "severity", "repo_id"),
     Index(None, "repo_id", "to_seq"),
 )
 

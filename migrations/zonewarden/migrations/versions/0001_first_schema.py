@@ -208,22 +208,36 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_violations"),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_violations_closed_time", "violations", ["closed_time"])
+    op.create_index(
+        "ix_violations_closed_time_id_repo_id_closed_reason_opened_time",
+        "violations",
+        ["closed_time", "id", "repo_id", "closed_reason", "opened_time"],
+    )
+    op.create_index("ix_violations_cluster_closed_time_id", "violations", ["cluster", "closed_time", "id"])
     op.create_index(
         "ix_violations_cluster_lifetime_opened_time_id", "violations", ["cluster", "lifetime", "opened_time", "id"]
     )
     op.create_index("ix_violations_lifetime_opened_time_id", "violations", ["lifetime", "opened_time", "id"])
     op.create_index(
+        "ix_violations_lifetime_repo_id_rule_cluster_severity",
+        "violations",
+        ["lifetime", "repo_id", "rule", "cluster", "severity"],
+    )
+    op.create_index("ix_violations_namespace_closed_time_id", "violations", ["namespace", "closed_time", "id"])
+    op.create_index(
         "ix_violations_namespace_lifetime_opened_time_id", "violations", ["namespace", "lifetime", "opened_time", "id"]
     )
     op.create_index("ix_violations_repo_id_closed_seq", "violations", ["repo_id", "closed_seq"])
+    op.create_index("ix_violations_repo_id_closed_time_id", "violations", ["repo_id", "closed_time", "id"])
     op.create_index(
         "ix_violations_repo_id_lifetime_opened_time_id", "violations", ["repo_id", "lifetime", "opened_time", "id"]
     )
     op.create_index("ix_violations_repo_id_opened_seq", "violations", ["repo_id", "opened_seq"])
+    op.create_index("ix_violations_rule_closed_time_id", "violations", ["rule", "closed_time", "id"])
     op.create_index(
         "ix_violations_rule_lifetime_opened_time_id", "violations", ["rule", "lifetime", "opened_time", "id"]
     )
+    op.create_index("ix_violations_severity_closed_time_id", "violations", ["severity", "closed_time", "id"])
     op.create_index(
         "ix_violations_severity_lifetime_opened_time_id", "violations", ["severity", "lifetime", "opened_time", "id"]
     )
@@ -256,6 +270,10 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("violation_id", "from_seq", name="pk_violation_versions"),
     )
-    op.create_index("ix_violation_versions_from_time", "violation_versions", ["from_time"])
+    op.create_index(
+        "ix_violation_versions_from_time_severity_repo_id", "violation_versions", ["from_time", "severity", "repo_id"]
+    )
     op.create_index("ix_violation_versions_repo_id_to_seq", "violation_versions", ["repo_id", "to_seq"])
-    op.create_index("ix_violation_versions_to_time", "violation_versions", ["to_time"])
+    op.create_index(
+        "ix_violation_versions_to_time_severity_repo_id", "violation_versions", ["to_time", "severity", "repo_id"]
+    )
