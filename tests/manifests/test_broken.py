@@ -71,6 +71,19 @@ def test_the_line_that_names_the_api_may_itself_be_broken():
     assert broken.fix.endswith("`apiVersion: v1`")
 
 
+@pytest.mark.parametrize(
+    ("text", "line", "problem"),
+    [
+        (f"```yaml\n{HEAD}```\n", 1, "code fence"),
+        (HEAD.replace("kind: ", "kind:\xa0"), 2, "no-break"),
+        ('{\n// note\n"apiVersion": "v1",\n"kind": "Pod"}', 2, "comment"),
+    ],
+)
+def test_pasted_from_elsewhere(text, line, problem):
+    (broken,) = read(text).broken
+    assert (broken.location.line, problem in broken.problem) == (line, True)
+
+
 def test_json_without_a_comma():
     (broken,) = read('{\n "apiVersion": "v1",\n "kind": "Pod"\n "metadata": {"name": "web"}\n}\n').broken
     assert (broken.location.line, broken.name, broken.problem) == (3, "web", "a comma is missing")

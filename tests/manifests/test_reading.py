@@ -196,6 +196,7 @@ def test_other_files_are_skipped(text):
     [
         ("version https://git-lfs.github.com/spec/v1\noid sha256:ab\n", "LFS"),
         ("apiVersion: v1\nmetadata: {name: a}\n", "no `kind`"),
+        ("apiVersion: apps\nkind: Deployment\nmetadata: {name: a}\nspec: {}\n", "group/version"),
         ("apiVersion: v1\nkind: ${KIND}\n", "placeholder"),
         ("- {apiVersion: v1, kind: Pod, metadata: {name: a}}\n", "bare list"),
         (f"a: b\n...\n{HEAD}", "drops"),

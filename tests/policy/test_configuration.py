@@ -114,6 +114,7 @@ WAIVER = "waivers:\n- {rule: zone-unknown, reason: r, owner: o"
         ("clusters:\n- name: a\n  zones: [us-central1a]", 3, "did you mean `us-central1-a`?"),
         ("clusters:\n- name: a\n  region: us-east1\n  zones:\n  - us-west1-a", 5, "outside the cluster's region"),
         ("clusters:\n- name: a\n  zones: [us-east1-b]\n  auto_provisioning_zones: [us-west1-a]", 4, "outside"),
+        ("clusters:\n- name: a\n  provider: gek", 3, "did you mean `gke`?"),
         ("clusters:\n- name: a\n  version: latest", 3, "not a GKE version"),
         ("clusters:\n- name: a\n- name: a", 3, "two clusters"),
         ("clusters:\n- region: us-east1", 2, "needs `name`"),

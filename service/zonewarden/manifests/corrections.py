@@ -88,6 +88,11 @@ def _evident(lines: list[str], row: int, error: YamlError) -> tuple[int, str, st
         return conflict, "it holds a Git conflict marker", "keep one side of the conflict and delete the marker lines"
     if "control characters" in error.problem:
         return row, "it holds a control character", f"delete the invisible character in column {error.column}"
+    for number in range(row + 1):
+        if lines[number].startswith("```"):
+            return number, "it holds a Markdown code fence", "delete the lines that start with ```"
+        if lines[number].lstrip().startswith("// ") and number >= row - 1:
+            return number, "it holds a `//` comment", "delete the comment: JSON has none, and YAML's start with `#`"
     if "\t" in margin:
         return row, "the line is indented with a tab", "indent it with spaces: YAML allows no tabs there"
     for number in range(row, max(row - 2, -1), -1):

@@ -9,16 +9,13 @@ _SYNTAX = "{}[]:,#\"'%@&*!|>?`"
 _HIDE = {ord(character): 0xF0000 + ord(character) for character in _SYNTAX}
 _SHOW = {hidden: shown for shown, hidden in _HIDE.items()}
 
-PLACEHOLDER = re.compile(
-    r"""
+PLACEHOLDER = r"""
       \$?\{\{ (?:(?!\{\{).){0,500}? \}\}
     | [$%]\{ (?:[^{}\n] | \{[^{}\n]{0,200}\}){0,300} \}
     | \$\( [^()\n]{1,300} \)
     | <(?!<:) [^<>"'\n]{1,300} >
     | \{[A-Za-z_]\w{0,100}\} | %[A-Za-z_][\w.]{0,100}% | @[A-Za-z_][\w.]{0,100}@
-    """,
-    re.VERBOSE,
-)
+"""
 # `zone: {ZONE}` and `[<one, two>]` are valid YAML, but not what their authors mean.
 _PARSABLE = re.compile(r"(?<=[ \[])(?:\{[A-Za-z_]\w{0,100}\}|<\w[\w .-]{0,100}+[,:#][^<>\"'\n]{0,200}>)")
 # This libyaml refuses `{image: nginx:1.25}`; the one in kubectl does not.
@@ -32,7 +29,7 @@ def has_parsable_placeholder(text: str) -> bool:
 
 def mask(text: str) -> str:
     """Makes plain text of placeholders and of colons inside words, and spaces of tabs that indent nothing."""
-    text = PLACEHOLDER.sub(lambda found: found[0].translate(_HIDE), text)
+    text = re.sub(PLACEHOLDER, lambda found: found[0].translate(_HIDE), text, flags=re.VERBOSE)
     if "\t" in text:
         text = _TABS_IN_BLANK.sub(lambda found: " " * len(found[0]), text)
     return _INNER_COLON.sub(":".translate(_HIDE), text)

@@ -22,7 +22,14 @@ from zonewarden.manifests.objects import BrokenDocument, DuplicateKey, Manifest,
 from zonewarden.manifests.parsed import Repeat, Trail
 from zonewarden.manifests.placeholders import is_marked_placeholder
 from zonewarden.manifests.pruning import WHOLE, plan_for
-from zonewarden.manifests.recognition import evident_kind, is_cluster_api, is_template, is_ytt, written_value
+from zonewarden.manifests.recognition import (
+    evident_kind,
+    is_cluster_api,
+    is_malformed_api,
+    is_template,
+    is_ytt,
+    written_value,
+)
 from zonewarden.manifests.secrets import drop_contents
 from zonewarden.manifests.splitting import Document, split
 
@@ -130,7 +137,8 @@ class _Reading:
                     self._gap(item.line, "kubectl takes no bare list of objects; put them under `items` of a `List`")
                     break
         elif not is_cluster_api(api_version) or (api_version, kind) == ("v1", "Config"):
-            return
+            if is_malformed_api(api_version) and node["metadata"]["name"] and node["spec"]:
+                self._gap(node["apiVersion"].line, "the `apiVersion` is not of the form `group/version`")
         elif is_marked_placeholder(kind):
             self._gap(node["kind"].line, "the kind is a placeholder")
         elif type(node["items"].value) is list and (kind.endswith("List") or "spec" not in node):

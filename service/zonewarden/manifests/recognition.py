@@ -10,22 +10,19 @@ _API_VERSION = re.compile(r"(?:[a-z0-9][a-z0-9.-]*/)?v\d\w*")
 _TOOL_GROUPS = frozenset(
     {"kustomize.config.k8s.io", "skaffold", "backstage.io", "kind.x-k8s.io", "kpt.dev", "k3d.io", "eksctl.io"}
 )
-_TEMPLATE_LOGIC = re.compile(
-    r"""
+# These three are compiled when first needed, which is never for most scans.
+_TEMPLATE_LOGIC = r"""(?x)
       \{\{-?\s*+(?:if|else|end|range|with|define|template|include|tpl|toYaml|block)\b | \{\{-?\s*+[\#/^]
     | \{\{(?:(?!\{\{|\}\}).){0,500}\b(?:n?indent|toYaml)\b
     | \{% | \{\#\s | %\{~?\s*+(?:if|for)\b | <%(?!=) | <\#(?:if|list)\b | \$\{\s*+(?:indent|yamlencode)\(
-    """,
-    re.VERBOSE,
-)
-_YTT = re.compile(r"#@ ?(?:load\(|if\b|for\b|def\b|overlay/|data[/.])")
-_LINE_OF_ITS_OWN = re.compile(
-    rf"^[ \t]*+(?:(?:{PLACEHOLDER.pattern}|\$[A-Za-z_]\w*+|[A-Z][A-Z0-9]*+_[A-Z0-9_]++|__\w++|%s)[ \t]*+)++(?:\#.*)?$"
+"""
+_YTT = r"#@ ?(?:load\(|if\b|for\b|def\b|overlay/|data[/.])"
+_LINE_OF_ITS_OWN = (
+    rf"(?xm)^[ \t]*+(?:(?:{PLACEHOLDER}|\$[A-Za-z_]\w*+|[A-Z][A-Z0-9]*+_[A-Z0-9_]++|__\w++|%s)[ \t]*+)++(?:\#.*)?$"
     # Samples in manuals leave lines out.
     r"|^[ \t]*+(?:-[ ])?(?:\[\.\.\.\]|\(\.\.\.\)|…)[ \t]*+$|^[ \t]++(?:-[ ])?\.\.\.[ \t]*+$"
     # A placeholder that brings its own line end.
-    r"|^[ \t]*+\$\{\w++\}(?:[ ]{2,}|-[ ])",
-    re.VERBOSE | re.MULTILINE,
+    r"|^[ \t]*+\$\{\w++\}(?:[ ]{2,}|-[ ])"
 )
 
 
@@ -36,14 +33,18 @@ def is_cluster_api(api_version: str) -> bool:
     return is_placeholder(api_version)
 
 
+def is_malformed_api(api_version: str) -> bool:
+    return not _API_VERSION.fullmatch(api_version) and not is_placeholder(api_version)
+
+
 def is_ytt(text: str) -> bool:
     """Its logic sits in comments, so it parses, into something that is never deployed."""
-    return "#@" in text and _YTT.search(text) is not None
+    return "#@" in text and re.search(_YTT, text) is not None
 
 
 def is_template(text: str) -> bool:
     """It has logic, or placeholders for whole lines, so that a failure to parse it proves nothing."""
-    return bool(_TEMPLATE_LOGIC.search(text) or _LINE_OF_ITS_OWN.search(text))
+    return bool(re.search(_TEMPLATE_LOGIC, text) or re.search(_LINE_OF_ITS_OWN, text))
 
 
 def evident_kind(text: str) -> str | None:
@@ -61,6 +62,6 @@ def evident_kind(text: str) -> str | None:
 
 def written_value(text: str, key: str, first: bool = False) -> str | None:
     """The one-word value of the least indented `key`, or of the first; empty where it starts with a placeholder."""
-    value = rf"[\"']?{key}[\"']?[ :][ \t:]*+[\"'\[]?([\w./-]{{1,253}}+|(?=[{{$]))"
+    value = rf"[\"']?{key}[\"']?[ :][ \t\xa0:]*+[\"'\[]?([\w./-]{{1,253}}+|(?=[{{$]))"
     found = re.findall(rf"^([ \t]*+)(?:[^#\n]{{0,200}}?[{{,][ ]?)?{value}", text, re.MULTILINE)
     return min(found, key=lambda pair: 0 if first else len(pair[0]))[1] if found else None

@@ -1,5 +1,6 @@
 """What the configuration says of a cluster."""
 
+import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
@@ -51,7 +52,7 @@ def read_zone(setting: Setting, catalog: Catalog) -> str:
 
 def _read_cluster(entry: Setting, catalog: Catalog) -> ClusterConfig:
     given = entry.fields(ClusterConfig._fields, required=["name"])
-    provider = given["provider"].line().lower() if _is_given(given["provider"]) else "gke"
+    provider = _read_provider(given["provider"]) if _is_given(given["provider"]) else "gke"
     is_gke = provider == "gke"
 
     def zones(setting: Setting) -> tuple[str, ...] | None:
@@ -92,6 +93,14 @@ def _is_given(setting: Setting) -> bool:
 
 def _read_flag(setting: Setting) -> bool | None:
     return setting.flag() if _is_given(setting) else None
+
+
+def _read_provider(setting: Setting) -> str:
+    """Any other name turns rules off, so a slip in `gke` must not pass for one."""
+    provider = setting.line().lower()
+    if provider != "gke" and sorted(filter(str.isalnum, unicodedata.normalize("NFKC", provider))) == sorted("gke"):
+        raise setting.error(f"{quoted(provider)} is not a provider; did you mean `gke`?")
+    return provider
 
 
 def _read_region(setting: Setting, catalog: Catalog) -> str:
