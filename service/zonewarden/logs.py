@@ -13,12 +13,14 @@ _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "col
 _TALKATIVE = ("alembic", "celery", "git", "httpcore", "httpx", "kombu")
 
 
-def configure_logging(settings: Settings, for_a_person: bool = False) -> None:
-    """With the format `auto`, a terminal gets text, and so does a command that is not a service."""
-    automatic = "text" if for_a_person or sys.stderr.isatty() else "json"
+def configure_logging(settings: Settings, one_shot: bool = False) -> None:
+    """A `one_shot` command logs text unless told otherwise, and reports its repositories' failures itself."""
+    automatic = "text" if one_shot or sys.stderr.isatty() else "json"
     chosen = automatic if settings.log_format == "auto" else settings.log_format
     handler = _StandardError()
     handler.setFormatter(_JsonFormatter() if chosen == "json" else _TextFormatter())
+    if one_shot:
+        handler.addFilter(lambda record: record.levelno != logging.ERROR or not hasattr(record, "repo"))
     logging.basicConfig(handlers=[handler], level=settings.log_level.upper(), force=True)
     logging.captureWarnings(True)
     for name in _TALKATIVE:

@@ -22,7 +22,7 @@ def is_url(source: str) -> bool:
 def default_name(source: str) -> str:
     """The folder's name for a path, and `owner/name` for a URL."""
     if not is_url(source):
-        folder = Path(source).resolve()
+        folder = Path(os.path.realpath(source))
         return (folder.parent if folder.name == ".git" else folder).name
     parts = _parse(source)
     path = re.split("[?#]", parts["path"])[0].rstrip("/").removesuffix(".git")

@@ -36,13 +36,17 @@ class GitTimeoutError(GitError):
     pass
 
 
+class GitAbortedError(GitTimeoutError):
+    """This process is stopping."""
+
+
 def start(git_dir: Path | None, words: Sequence[str], url: str = "") -> Any:
     """A running git, with pipes. Only a command that is given its `url` may use a transport."""
     command = ["git", f"--git-dir={git_dir or os.devnull}", *words]
     environment = _ENVIRONMENT | {"GIT_ALLOW_PROTOCOL": ":".join(PROTOCOLS) if url else "none"}
     try:
         # In a session of its own ssh has no terminal to prompt on, and one signal ends git and its helpers.
-        return Git("/").execute(  # type: ignore[call-overload]
+        return Git("/").execute(
             command, as_process=True, istream=subprocess.PIPE, env=environment, start_new_session=True
         )
     except GitCommandNotFound:
@@ -63,10 +67,13 @@ def run(
     except subprocess.TimeoutExpired:
         raise GitTimeoutError(f"git did not finish within {timeout:g} seconds") from None
     finally:
+        aborted = process.pid not in _running
         _running.discard(process.pid)
         if process.returncode is None:
             _kill_group(process.pid)
             process.wait()
+    if process.returncode and aborted:
+        raise GitAbortedError("git was stopped")
     if process.returncode:
         raise GitError(_reason(complaint, url) or f"git ended with status {process.returncode}")
     return output
@@ -75,6 +82,7 @@ def run(
 def abort_running() -> None:
     """Makes the commands that other threads wait for fail now, so that the process can stop."""
     for pid in list(_running):
+        _running.discard(pid)
         _kill_group(pid)
 
 

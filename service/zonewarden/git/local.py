@@ -16,7 +16,7 @@ class Whereabouts(NamedTuple):
 
 def find_repository(path: Path, at_root: bool = False) -> Whereabouts:
     try:
-        path = path.resolve(strict=True)
+        path = Path(os.path.realpath(path, strict=True))
         for root in (path, *path.parents):
             if git_dir := _git_dir(root):
                 break

@@ -68,7 +68,7 @@ class Repository:
     def diffs(self, commits: Sequence[str]) -> list[Diff]:
         """From each commit to the next, whether or not they are related."""
         pairs = "".join(f"{new} {old}\n" for old, new in pairwise(commits))
-        options = ["--stdin", "-rz", "--always", "--no-renames", "--no-abbrev", "--ignore-submodules=none"]
+        options = ["--stdin", "-r", "-z", "--always", "--no-renames", "--no-abbrev", "--ignore-submodules=none"]
         words = iter(run(self.git_dir, "diff-tree", *options, stdin=pairs.encode()).split(b"\0")[:-1])
         diffs: list[Diff] = []
         for word in words:

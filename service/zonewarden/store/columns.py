@@ -1,11 +1,15 @@
 """Column types that behave the same on SQLite and Postgres."""
 
 from datetime import UTC, datetime
+from typing import Any
 
+import sqlalchemy
 from sqlalchemy import BigInteger, DateTime, Dialect, Integer, TypeDecorator
 
 from zonewarden.core.finding import Finding
 from zonewarden.core.text import printable
+
+Row = sqlalchemy.Row[*tuple[Any, ...]]
 
 # SQLite only counts up a column declared as INTEGER, which there has 64 bits.
 Id = BigInteger().with_variant(Integer, "sqlite")

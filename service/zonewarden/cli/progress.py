@@ -1,0 +1,52 @@
+"""How far a sync has come, on standard error."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from zonewarden.core.text import counted
+from zonewarden.jobs.syncing import Progress
+
+_LOG_SECONDS = 5
+
+
+@contextmanager
+def sync_progress() -> Iterator[Callable[[Progress], None]]:
+    """A bar on a terminal; elsewhere a line now and then."""
+    if not sys.stderr.isatty():
+        yield ProgressLines().show
+        return
+
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = bars.SpinnerColumn(), bars.TextColumn("{task.description}"), bars.BarColumn(), bars.TimeElapsedColumn()
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task, most = bar.add_task("starting", total=None), 0
+
+        def show(progress: Progress) -> None:
+            nonlocal most
+            most = max(most, progress.commits_left)
+            bar.update(task, description=_words(progress), total=most or None, completed=most - progress.commits_left)
+
+        yield show
+
+
+class ProgressLines:
+    def __init__(self) -> None:
+        self._next_at = time.monotonic() + _LOG_SECONDS
+
+    def show(self, progress: Progress) -> None:
+        if time.monotonic() >= self._next_at:
+            self._next_at = time.monotonic() + _LOG_SECONDS
+            logging.getLogger(__name__).info("%s", _words(progress))
+
+
+def _words(progress: Progress) -> str:
+    fetching = [f"{counted(progress.repos_to_poll, 'repository', 'repositories')} to fetch"] * (
+        progress.repos_to_poll > 0
+    )
+    evaluating = [f"{counted(progress.commits_left, 'commit')} to evaluate"] * (progress.commits_left > 0)
+    return ", ".join(fetching + evaluating) or "finishing"

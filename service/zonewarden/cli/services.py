@@ -1,0 +1,56 @@
+"""What the commands that write history share. Imported only once such a command runs."""
+
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+from zonewarden.core.errors import ZonewardenError
+from zonewarden.history.filters import Scope
+from zonewarden.history.health import repo_health
+from zonewarden.jobs.presence import is_alive_here
+from zonewarden.jobs.waking import Wake
+from zonewarden.logs import configure_logging
+from zonewarden.output.tables import text_table
+from zonewarden.settings import Settings, load_settings
+from zonewarden.store.database import Database, open_database
+from zonewarden.store.states import Role
+
+
+@contextmanager
+def started(one_shot: bool = False) -> Iterator[tuple[Database, Settings]]:
+    settings = load_settings()
+    configure_logging(settings, one_shot)
+    with open_database(settings) as database:
+        yield database, settings
+
+
+def broker(settings: Settings, must_answer: bool = False) -> AbstractContextManager[Wake | None]:
+    if not settings.broker_url:
+        return nullcontext()
+    # Celery takes longer to import than a small repository takes to sync.
+    from zonewarden.workers.broker import waker
+
+    return waker(settings, must_answer)
+
+
+def health_table(database: Database, names: Collection[str] | None = None) -> Iterator[str]:
+    """A line for each repository, worst first."""
+    with database.read() as connection:
+        entries = repo_health(connection, Scope())
+    rows = [
+        [
+            *(entry[key] for key in ("name", "team", "branch")),
+            (entry["tip"] or "")[:10],
+            # No count is better than a zero that only means "not looked at".
+            *(entry["open"][level] if entry["evaluated"] else "-" for level in ("error", "warning", "info")),
+            ": ".join([entry["status"], *entry["reasons"][:1]]),
+        ]
+        for entry in entries
+        if names is None or entry["name"] in names
+    ]
+    return text_table(["repository", "team", "branch", "tip", "errors", "warnings", "info", "status"], rows)
+
+
+def check_alive(role: Role) -> None:
+    with started() as (database, _), database.read() as connection:
+        if not is_alive_here(connection, role):
+            raise ZonewardenError(f"no {role} on this host has reported to the database lately")

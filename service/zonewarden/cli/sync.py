@@ -1,0 +1,38 @@
+"""`zonewarden sync`."""
+
+import click
+
+from zonewarden.cli.common import emit
+from zonewarden.cli.main import COULD_NOT_DO_THE_JOB
+from zonewarden.core.text import printable
+
+
+@click.command("sync")
+@click.argument("sources", metavar="[SOURCE]...", nargs=-1)
+@click.pass_context
+def command(context: click.Context, sources: tuple[str, ...]) -> None:
+    """Track each path or URL, get its new commits evaluated, and exit.
+
+    With no source it syncs every tracked repository. With a broker it waits for the workers.
+    """
+    from zonewarden.cli.progress import sync_progress
+    from zonewarden.cli.services import broker, health_table, started
+    from zonewarden.jobs.background import stop_on_signal
+    from zonewarden.jobs.syncing import sync
+    from zonewarden.jobs.tracking import track_each, tracked
+
+    with started(one_shot=True) as (database, settings), broker(settings, must_answer=True) as wake:
+        repos, errors = track_each(database, sources)
+        if not sources:
+            with database.read() as connection:
+                repos = tracked(connection)
+            if not repos:
+                click.echo("warning: no repository is tracked; give a path or URL", err=True)
+        if repos:
+            with stop_on_signal() as stop, sync_progress() as report:
+                failures = sync(database, settings, [repo.id for repo in repos], wake, report, stop)
+            emit(health_table(database, {repo.name for repo in repos}))
+            errors += [f"{name}: {why}" for name, why in sorted(failures.items())]
+    for error in errors:
+        click.echo(f"zonewarden: {printable(error)}", err=True)
+    context.exit(COULD_NOT_DO_THE_JOB if errors else 0)

@@ -1,0 +1,39 @@
+"""`zonewarden worker`."""
+
+import logging
+
+import click
+
+
+@click.command("worker")
+@click.option("--concurrency", type=click.IntRange(1, 256), default=1, show_default=True, help="Jobs to run at once.")
+@click.option("--check", is_flag=True, help="Only check that a worker is alive on this host: a health check.")
+def command(concurrency: int, check: bool) -> None:
+    """Evaluate commits, until stopped.
+
+    With a broker it is a Celery worker; without one it watches the database, and runs one job at a time.
+    """
+    from zonewarden.cli.services import check_alive, started
+    from zonewarden.store.states import Role
+
+    if check:
+        check_alive(Role.WORKER)
+        return
+
+    from zonewarden.jobs.background import stop_on_signal
+    from zonewarden.jobs.worker import working
+
+    log = logging.getLogger(__name__)
+    with started() as (database, settings):
+        if not settings.broker_url:
+            if concurrency > 1:
+                raise click.UsageError("--concurrency needs ZONEWARDEN_BROKER_URL; without it, start more workers")
+            with stop_on_signal() as stop, working(database, settings):
+                log.info("the worker is running, without a broker")
+                stop.wait()
+            return
+
+    from zonewarden.workers.process import serve
+
+    log.info("the worker is starting")
+    serve(settings, concurrency)

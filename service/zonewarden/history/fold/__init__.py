@@ -1,0 +1,1 @@
+"""Findings, folded in commit order into violations. Only this package writes them."""

@@ -1,0 +1,157 @@
+"""Follows one repository from commit to commit, and says what each changed."""
+
+import hashlib
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+
+from zonewarden.core.evaluation import Evaluation
+from zonewarden.core.finding import Json
+from zonewarden.engine.configuration import policy_for
+from zonewarden.engine.evaluator import Evaluator
+from zonewarden.git.repository import Repository
+from zonewarden.git.tree import GitTree
+from zonewarden.history.fold.steps import Step
+from zonewarden.history.fold.tip import Tip
+from zonewarden.policy.central import CentralPolicy
+from zonewarden.policy.policy import Policy
+
+# A worker's memory follows the number of files that it keeps evaluated.
+MOST_CACHED_FILES = 40_000
+MOST_CACHED_REPOS = 64
+
+
+class Follower:
+    """A tree and an evaluator, kept between jobs. After an exception it must be thrown away."""
+
+    def __init__(self, repository: Repository, name: str, progress: Callable[[int, int], None]) -> None:
+        self.tree = GitTree(repository)
+        self._name = name
+        self._evaluator = Evaluator(progress=progress)
+        # Paths that changed since the evaluator, and the policy, last saw the tree.
+        self._unevaluated: set[str] = set()
+        self._loaded: tuple[CentralPolicy | None, Policy] | None = None
+        # The last evaluation, and its policy.
+        self._state: tuple[Evaluation, Policy] | None = None
+        self._base_seq: int | None = None
+        self._placements_changed: set[str] = set()
+
+    @property
+    def interrupted(self) -> bool:
+        """The machine cut a render short, so another try may see more."""
+        return self._evaluator.interrupted
+
+    def walk(self, commits: Sequence[str]) -> Iterator[None]:
+        """Moves to each commit in turn."""
+        for changed in self.tree.walk(commits):
+            self._unevaluated |= changed
+            if self._loaded and not changed.isdisjoint(self._loaded[1].inputs):
+                self._loaded = None
+            yield
+
+    def move_to(self, commit: str) -> None:
+        next(self.walk([commit]))
+
+    def policy(self, central: CentralPolicy | None) -> Policy:
+        """Of the commit that it is at. Raises `ConfigError`."""
+        if self._loaded is None or self._loaded[0] is not central:
+            self._loaded = central, policy_for(self.tree, central=central, repo=self._name)
+        return self._loaded[1]
+
+    def rebase(self, seq: int, policy: Policy, digest: str) -> bool:
+        """Whether it finds here just what the stored evaluation `seq` did, so that differences will do from now on."""
+        self._evaluate(policy)
+        self.forget_base()
+        self._base_seq = seq if self.digest() == digest else None
+        return self._base_seq is not None
+
+    def forget_base(self) -> None:
+        self._base_seq, self._placements_changed = None, set()
+
+    def whole(self, policy: Policy) -> Step:
+        evaluation = self._evaluate(policy)
+        return Step(
+            whole=True,
+            findings=evaluation.findings,
+            appeared=self._evaluator.objects(),
+            fields=tuple(self._evaluator.watched()),
+            doubts=evaluation.doubts,
+            waivers=_waivers(policy),
+        )
+
+    def difference(self, policy: Policy) -> Step:
+        """From the last evaluation."""
+        assert self._state
+        before, policy_before = self._state
+        after = self._evaluate(policy)
+        fields = tuple(step.after for step in after.fields if step.after)
+        step = Step(
+            appeared=after.appeared,
+            vanished=after.vanished,
+            fields=fields,
+            fields_gone=frozenset(step.before.key for step in after.fields if step.before),
+            doubts=None if after.doubts == before.doubts else after.doubts,
+            waivers=None if policy.waivers == policy_before.waivers else _waivers(policy),
+        )
+        if after.findings is before.findings:
+            return step
+        old = {finding.fingerprint: finding for finding in before.findings}
+        changed = tuple(finding for finding in after.findings if old.pop(finding.fingerprint, None) != finding)
+        return step._replace(findings=changed, gone=frozenset(old))
+
+    def digest(self) -> str:
+        """Of the last evaluation: all that a difference from it takes for granted."""
+        assert self._state
+        evaluation, policy = self._state
+        watched = sorted((field.key, field.value) for field in self._evaluator.watched())
+        counts = evaluation.coverage[:3]
+        facts = evaluation.findings, evaluation.doubts.to_json(), counts, watched, policy.digest, _waivers(policy)
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()
+
+    def tip(self, seq: int, commit: str) -> Tip:
+        """The last evaluation, to be stored as the newest."""
+        assert self._state
+        evaluation, policy = self._state
+        return Tip(
+            seq=seq,
+            commit=commit,
+            policy_digest=policy.digest,
+            coverage=evaluation.coverage,
+            waivers=_waivers(policy),
+            findings=evaluation.findings,
+            placements=self._evaluator.placements(),
+            base_seq=self._base_seq,
+            placements_changed=frozenset(self._placements_changed),
+        )
+
+    def _evaluate(self, policy: Policy) -> Evaluation:
+        if self._state and not self._unevaluated and self._state[1] is policy:
+            return self._state[0]._replace(appeared=frozenset(), vanished=frozenset(), fields=(), placements={})
+        evaluation = self._evaluator.evaluate(self.tree, policy, self._unevaluated if self._state else None)
+        self._state, self._unevaluated = (evaluation, policy), set()
+        self._placements_changed.update(evaluation.placements)
+        return evaluation
+
+
+class FollowerCache:
+    """Keeps the followers that were used last. The very last is kept whatever its size."""
+
+    def __init__(self) -> None:
+        self._followers: OrderedDict[int, Follower] = OrderedDict()
+
+    def take(self, repo_id: int) -> Follower | None:
+        return self._followers.pop(repo_id, None)
+
+    def put(self, repo_id: int, follower: Follower) -> None:
+        self._followers[repo_id] = follower
+        while len(self._followers) > 1 and (
+            len(self._followers) > MOST_CACHED_REPOS or self._files > MOST_CACHED_FILES
+        ):
+            self._followers.popitem(last=False)
+
+    @property
+    def _files(self) -> int:
+        return sum(len(follower.tree.entries) for follower in self._followers.values())
+
+
+def _waivers(policy: Policy) -> list[Json]:
+    return [waiver.to_json() for waiver in policy.waivers]

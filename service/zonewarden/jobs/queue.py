@@ -1,0 +1,97 @@
+"""Jobs are claimed for a lease. Each claim has a number, and a writer with an older number is ignored."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, case, delete, func, select, update
+
+from zonewarden.store.columns import now
+from zonewarden.store.database import Database
+from zonewarden.store.states import JobKind
+from zonewarden.store.tables import jobs, repos
+
+# Tries at one commit before it is marked failed.
+STRIKE_LIMIT = 4
+WORKER_LOST = "its worker died or stopped responding"
+
+
+class Job(NamedTuple):
+    id: int
+    repo_id: int
+    kind: JobKind
+    first_seq: int
+    last_seq: int
+    attempt: int
+    strikes: int
+    error: str | None
+
+    @property
+    def held(self) -> ColumnElement[bool]:
+        """True of its row for as long as nobody else has claimed it."""
+        return (jobs.c.id == self.id) & (jobs.c.attempt == self.attempt) & jobs.c.owner.is_not(None)
+
+
+class LeaseLostError(Exception):
+    """The job is another worker's now, or is no longer wanted."""
+
+
+def claimable(connection: Connection) -> int:
+    return connection.execute(select(func.count()).select_from(jobs).where(_available())).scalar_one()
+
+
+def claim(database: Database, owner: str, engine: str, lease_seconds: float, only: list[int] | None) -> Job | None:
+    """The most urgent job for this engine. Taking one from a lost worker counts as a strike, before any work."""
+    wanted = _available() & (jobs.c.engine == engine)
+    if only is not None:
+        wanted &= jobs.c.repo_id.in_(only)
+    best = select(jobs.c.id).where(wanted).order_by(jobs.c.priority, jobs.c.id).limit(1)
+    with database.read() as connection:
+        if connection.scalar(best) is None:
+            return None
+    abandoned = jobs.c.owner.is_not(None)
+    take = update(jobs).where(jobs.c.id == best.with_for_update(skip_locked=True).scalar_subquery())
+    take = take.values(
+        owner=owner,
+        available_at=_after(lease_seconds),
+        attempt=jobs.c.attempt + 1,
+        strikes=jobs.c.strikes + case((abandoned, 1), else_=0),
+        error=case((abandoned, WORKER_LOST), else_=jobs.c.error),
+    )
+    with database.write() as connection:
+        row = connection.execute(take.returning(*(jobs.c[name] for name in Job._fields))).one_or_none()
+    return Job(*row)._replace(kind=JobKind(row.kind)) if row else None
+
+
+def renew(database: Database, job: Job, lease_seconds: float) -> bool:
+    with database.write() as connection:
+        return bool(
+            connection.execute(update(jobs).where(job.held).values(available_at=_after(lease_seconds))).rowcount
+        )
+
+
+def record_progress(connection: Connection, job: Job, through_seq: int) -> None:
+    """The fence: whatever else the transaction writes stands or falls with this."""
+    if through_seq >= job.last_seq:
+        written = connection.execute(delete(jobs).where(job.held))
+    else:
+        written = connection.execute(update(jobs).where(job.held).values(first_seq=through_seq + 1, strikes=0))
+    if not written.rowcount:
+        raise LeaseLostError
+
+
+def hand_back(connection: Connection, job: Job, wait_seconds: float = 0, strike: str | None = None) -> bool:
+    """With `strike`, the reason why the next commit is suspected. False if the job was no longer held."""
+    release = update(jobs).where(job.held).values(owner=None, available_at=_after(wait_seconds))
+    if strike:
+        release = release.values(strikes=jobs.c.strikes + 1, error=strike)
+    return bool(connection.execute(release).rowcount)
+
+
+def _available() -> ColumnElement[bool]:
+    return (jobs.c.available_at <= now()) & jobs.c.repo_id.not_in(
+        select(repos.c.id).where(repos.c.removed_at.is_not(None))
+    )
+
+
+def _after(seconds: float) -> datetime:
+    return now() + timedelta(seconds=seconds)

@@ -1,0 +1,194 @@
+"""Claims jobs and runs them, and decides what each kind of trouble means for the job."""
+
+import logging
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache, partial
+
+from sqlalchemy import update
+
+from zonewarden.core.errors import ZonewardenError
+from zonewarden.core.text import printable
+from zonewarden.engine.version import engine_version
+from zonewarden.git.command import GitError, abort_running
+from zonewarden.git.remote import DETACHED, CommitGoneError, Mirror, Remote, remote_for
+from zonewarden.history.fold.advance import lock_repo
+from zonewarden.jobs import presence, queue
+from zonewarden.jobs.background import repeating
+from zonewarden.jobs.central import stored_policy
+from zonewarden.jobs.follower import Follower, FollowerCache
+from zonewarden.jobs.queue import Job, LeaseLostError
+from zonewarden.jobs.running import InterruptedEvaluationError, JobRun
+from zonewarden.policy.central import CentralPolicy
+from zonewarden.settings import Settings
+from zonewarden.store.columns import now
+from zonewarden.store.database import Database, DatabaseUnavailableError
+from zonewarden.store.states import Role
+from zonewarden.store.tables import repos
+
+_log = logging.getLogger(__name__)
+_TICK_SECONDS = 0.5
+_IDLE_SECONDS = 0.1
+_EXIT_HUNG = 70
+
+
+class _Stopping(BaseException):
+    """Unwinds an evaluation. Not an `Exception`, which the engine would turn into a coverage gap."""
+
+
+class _UnavailableError(Exception):
+    """Something that the job needs cannot be had just now, through no fault of its commits."""
+
+
+class Worker:
+    """Runs one job at a time. Once `stopping` says so, the job in hand is handed back."""
+
+    def __init__(self, database: Database, settings: Settings, stopping: Callable[[], bool] = lambda: False) -> None:
+        self._database, self._settings, self._stopping = database, settings, stopping
+        self._engine = engine_version()
+        self._followers = FollowerCache()
+        self._central = lru_cache(maxsize=4)(self._read_central)
+        self._deadline = self._renewed_at = 0.0
+        self._lease_lost = False
+
+    def drain(self, only: list[int] | None = None) -> None:
+        """Runs jobs, of all repositories or `only` some, until none is left to claim."""
+        while not self._stopping() and self.run_one(only):
+            pass
+
+    def run_one(self, only: list[int] | None = None) -> bool:
+        job = queue.claim(self._database, presence.process_name(), self._engine, self._settings.lease_seconds, only)
+        if job is None:
+            return False
+        self._deadline, self._renewed_at, self._lease_lost = math.inf, time.monotonic(), False
+        with repeating(partial(self._keep_lease, job), min(_TICK_SECONDS, self._lease_third), at_once=False):
+            try:
+                self._run(job)
+            except (_Stopping, LeaseLostError, DatabaseUnavailableError) as reason:
+                _log.debug("job %d is handed back: %r", job.id, reason)
+                self._hand_back(job)
+            except (SystemExit, KeyboardInterrupt):
+                self._hand_back(job)
+                raise
+            except _UnavailableError as error:
+                self._hand_back(job, unavailable=error)
+            except (ZonewardenError, InterruptedEvaluationError) as error:
+                self._hand_back(job, strike=str(error))
+            except Exception as error:
+                _log.exception("job %d crashed", job.id, extra={"job": job.id})
+                # Only the kind of error is stored: its text could quote a Secret.
+                crash = f"zonewarden crashed with {type(error).__name__}"
+                even_giving_up = job.strikes >= queue.STRIKE_LIMIT
+                self._hand_back(job, crash, _UnavailableError(crash) if even_giving_up else None)
+        return True
+
+    @property
+    def _lease_third(self) -> float:
+        return self._settings.lease_seconds / 3
+
+    def _run(self, job: Job) -> None:
+        run = JobRun(self._database, job, self._central, self._next_commit)
+        if job.strikes >= queue.STRIKE_LIMIT:
+            run.give_up_on_first()
+            self._hand_back(job)
+            return
+        remote, branch = remote_for(run.repo.source, self._settings), run.repo.head_branch or DETACHED
+        with _no_fault_of_the_commit():
+            repository = remote.open(branch, run.last_commit)
+        follower = self._followers.take(job.repo_id) or Follower(repository, run.repo.name, self._check)
+        follower.tree.repository = repository
+        try:
+            with repository:
+                run.run(follower, holds_own_copy=isinstance(remote, Mirror))
+        except GitError:
+            self._check()
+            self._repair(remote, branch)
+            raise
+        if not follower.tree.lacks_objects and not follower.interrupted:
+            self._followers.put(job.repo_id, follower)
+        _log.debug("job %d is done", job.id, extra={"repo": run.repo.name, "job": job.id})
+
+    def _repair(self, remote: Remote, branch: str) -> None:
+        self._deadline = math.inf
+        with _no_fault_of_the_commit():
+            if remote.repair(branch):
+                _log.warning("a mirror could not be read, and was fetched anew")
+
+    def _read_central(self, policy_id: int | None) -> CentralPolicy | None:
+        with _no_fault_of_the_commit():
+            return stored_policy(self._database, policy_id)
+
+    def _check(self, *_: int) -> None:
+        if self._stopping() or self._lease_lost:
+            raise _Stopping
+
+    def _next_commit(self) -> None:
+        self._deadline = time.monotonic() + self._settings.commit_timeout_seconds
+        self._check()
+
+    def _keep_lease(self, job: Job) -> None:
+        if self._stopping():
+            abort_running()
+        if time.monotonic() > self._deadline:
+            # Python cannot end a thread. The lost lease counts as a strike, as any crash does.
+            _log.critical("job %d has spent too long on one commit; exiting", job.id, extra={"job": job.id})
+            os._exit(_EXIT_HUNG)
+        if time.monotonic() - self._renewed_at >= self._lease_third:
+            self._lease_lost = not queue.renew(self._database, job, self._settings.lease_seconds)
+            self._renewed_at = time.monotonic()
+
+    def _hand_back(self, job: Job, strike: str | None = None, unavailable: _UnavailableError | None = None) -> None:
+        """Waits a while for a database that is away, since a lease that runs out counts against the commit."""
+        if self._stopping():
+            strike = unavailable = None
+        deadline = time.monotonic() + self._settings.lease_seconds
+        while True:
+            try:
+                self._release(job, strike and printable(strike), unavailable)
+                return
+            except DatabaseUnavailableError:
+                if self._stopping() or time.monotonic() > deadline:
+                    raise
+                time.sleep(_TICK_SECONDS)
+
+    def _release(self, job: Job, strike: str | None, unavailable: _UnavailableError | None) -> None:
+        with self._database.write() as connection:
+            repo = lock_repo(connection, job.repo_id)
+            held = queue.hand_back(connection, job, self._lease_third if unavailable else 0, strike)
+            if not (repo and held and unavailable):
+                return
+            values: dict[str, object] = {"work_error": printable(str(unavailable))}
+            if isinstance(unavailable.__cause__, CommitGoneError):
+                values["next_poll_at"] = now()
+            connection.execute(update(repos).where(repos.c.id == repo.id).values(values))
+        if repo.work_error != values["work_error"]:
+            _log.error("%s", unavailable, extra={"repo": repo.name, "job": job.id})
+
+
+@contextmanager
+def working(database: Database, settings: Settings, only: list[int] | None = None) -> Iterator[None]:
+    """Runs jobs in a thread of this process for the length of the block."""
+    stop = threading.Event()
+    worker = Worker(database, settings, stop.is_set)
+    with (
+        presence.announced(database, settings, Role.WORKER, engine_version()),
+        repeating(partial(worker.drain, only), _IDLE_SECONDS),
+    ):
+        try:
+            yield
+        finally:
+            stop.set()
+
+
+@contextmanager
+def _no_fault_of_the_commit() -> Iterator[None]:
+    try:
+        yield
+    except DatabaseUnavailableError:
+        raise
+    except (ZonewardenError, OSError) as error:
+        raise _UnavailableError(str(error)) from error

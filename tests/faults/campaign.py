@@ -1,0 +1,130 @@
+"""Random faults while repositories grow and are rewritten. The history must end as that of an undisturbed run."""
+
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from random import Random
+
+from sqlalchemy import select
+
+from tests.faults.cluster import FAULTS, Cluster
+from tests.support import pipeline
+from tests.support.records import open_at, rows, whole_record
+from tests.support.repos import GitRepo
+from tests.support.servers import wait_until
+from tests.support.stories import Story
+from zonewarden.history.filters import Scope
+from zonewarden.history.health import Status, standings
+from zonewarden.jobs.tracking import Wish, track
+from zonewarden.settings import Settings
+from zonewarden.store.database import DatabaseUnavailableError, open_database
+from zonewarden.store.tables import evaluations, jobs, processes, repos, violations
+
+REPOSITORIES = 3
+COMMITS_PER_ROUND = 2 * len(FAULTS)
+
+
+@dataclass
+class Tally:
+    faults: Counter = field(default_factory=Counter)
+    # Faults that struck while there was work to do.
+    during_work: int = 0
+    rewrites: int = 0
+    snapshots: int = 0
+    evaluations: int = 0
+    violations: int = 0
+    longest_recovery: float = 0
+
+
+class Campaign:
+    def __init__(self, cluster, undisturbed, settings, random):
+        self.cluster, self.undisturbed, self.settings, self.random = cluster, undisturbed, settings, random
+        self.tally = Tally()
+        names = [f"repo-{number}" for number in range(REPOSITORIES)]
+        self.stories = {name: Story(cluster.folder / name, Random(random.random())) for name in names}
+        self.served = {name: GitRepo(cluster.git.root / name) for name in names}
+        sources = [cluster.git.url(name) for name in names[1:]]
+        track(cluster.database, [Wish(source) for source in [str(cluster.git.root / names[0]), *sources]])
+
+    def round(self):
+        """Every kind of fault once, in random order, as new commits arrive."""
+        arrivals = {name: self._write_history(name) for name in self.stories}
+        for number, fault in enumerate(self.random.sample(FAULTS, len(FAULTS)), start=1):
+            for name, commits in arrivals.items():
+                tip = commits[(len(commits) - 1) * number // len(FAULTS)]
+                self.served[name].git("update-ref", "refs/heads/main", tip)
+            until = time.monotonic() + self.random.uniform(0.3, 1.7)
+            wait_until(lambda until=until: self._watch() and time.monotonic() > until, "the next fault")
+            busy = self._has_work()
+            if fault(self.cluster) is not False:
+                self.tally.faults[fault.__name__] += 1
+                self.tally.during_work += busy
+
+        wait_until(lambda: self._watch() and not self.cluster.is_hurt, "the faults to end")
+        cured = time.monotonic()
+        wait_until(lambda: self._watch() and self._caught_up(), "the history to catch up", seconds=120)
+        self.tally.longest_recovery = max(self.tally.longest_recovery, time.monotonic() - cured)
+        for name in self.stories:
+            assert whole_record(self.cluster.database, name) == whole_record(self.undisturbed, name), name
+        self.tally.evaluations = len(rows(self.undisturbed, evaluations))
+        self.tally.violations = len(rows(self.undisturbed, violations))
+
+    def _write_history(self, name):
+        """The tips to publish in turn. A force push is one step, since what it means depends on the tips seen."""
+        story = self.stories[name]
+        known = len(story.chain())
+        if rewritten := known and self.random.random() < 0.3:
+            story.rewrite()
+            self.tally.rewrites += 1
+        story.grow(COMMITS_PER_ROUND)
+        self.served[name].git("fetch", "-q", story.repo.path, "+main:refs/unpublished")
+        pipeline.sync(self.undisturbed, self.settings, story.repo.path)
+        return story.chain()[-1 if rewritten else known :]
+
+    def _watch(self):
+        self.cluster.supervise()
+        with suppress(DatabaseUnavailableError), self.cluster.database.read() as now, self.undisturbed.read() as truth:
+            for repo, status, _ in standings(now, Scope()):
+                self._check_not_too_compliant(now, truth, repo, status)
+            self.tally.snapshots += 1
+        time.sleep(0.1)
+        return True
+
+    def _check_not_too_compliant(self, now, truth, repo, status):
+        """What is open is all that the last folded commit holds, and a repository that is behind says so."""
+        folded = now.execute(select(evaluations).filter_by(repo_id=repo.id, seq=repo.folded_seq)).one_or_none()
+        if status in (Status.OK, Status.GAPS):
+            assert (folded and folded.commit) == repo.head_commit, repo.name
+        if folded and folded.state == "done":
+            their_id = truth.scalar(select(repos.c.id).filter_by(name=repo.name))
+            expected = {v.finding["fingerprint"] for v in open_at(truth, their_id, folded.commit) if not v.unverified}
+            still_open = now.scalars(select(violations.c.finding).filter_by(repo_id=repo.id, state="open"))
+            stored = [finding["fingerprint"] for finding in still_open]
+            assert expected <= set(stored), repo.name
+            assert len(stored) == len(set(stored)), repo.name
+
+    def _has_work(self):
+        with suppress(DatabaseUnavailableError):
+            return not self._caught_up()
+        return True
+
+    def _caught_up(self):
+        with self.cluster.database.read() as connection:
+            state = {
+                row.name: (row.head_commit, row.poll_error, row.work_error) for row in connection.execute(select(repos))
+            }
+            idle = connection.scalar(select(jobs.c.id).limit(1)) is None
+        return idle and state == {name: (repo.head, None, None) for name, repo in self.served.items()}
+
+
+def run_campaign(folder, seed, faults, report=lambda tally: None):
+    random, settings = Random(seed), Settings(data_dir=folder / "undisturbed", database_url=None)
+    with Cluster(folder, Random(random.random())) as cluster, open_database(settings) as undisturbed:
+        cluster.start()
+        campaign = Campaign(cluster, undisturbed, settings, random)
+        wait_until(lambda: len(rows(cluster.database, processes)) == len(cluster.services), "the services to start")
+        while campaign.tally.faults.total() < faults:
+            campaign.round()
+            report(campaign.tally)
+    return campaign.tally

@@ -1,0 +1,32 @@
+import pytest
+
+from tests.support import pipeline
+from zonewarden.engine.version import engine_version
+from zonewarden.jobs import presence
+from zonewarden.jobs.polling import poll
+from zonewarden.jobs.tracking import Wish, track
+from zonewarden.jobs.worker import Worker
+from zonewarden.store.states import Role
+
+
+@pytest.fixture
+def sync(database, settings, git_repo):
+    """Syncs `git_repo`, and returns why that failed."""
+    return lambda **how: pipeline.sync(database, settings, git_repo.path, **how)
+
+
+@pytest.fixture
+def worker(database, settings):
+    presence.announce(database, Role.WORKER, engine_version(), 600)
+    return Worker(database, settings)
+
+
+@pytest.fixture
+def plan(database, settings, git_repo, worker):
+    """Polls a repository, `git_repo` by default, and leaves the jobs to the test."""
+
+    def poll_once(repo=git_repo):
+        (row,) = track(database, [Wish(str(repo.path))])
+        poll(database, settings, row.id)
+
+    return poll_once

@@ -1,0 +1,197 @@
+"""Order, leases, fencing, superseding and failed commits."""
+
+from random import Random
+
+import pytest
+from sqlalchemy import update
+
+from tests.support import pipeline
+from tests.support.manifests import BAD, CORRELATED, GOOD, TOGETHER, deployment
+from tests.support.records import open_at, rows, stretches, whole_record
+from tests.support.repos import GitRepo
+from tests.support.stories import Story
+from zonewarden.engine.evaluator import Evaluator
+from zonewarden.engine.version import engine_version
+from zonewarden.git.remote import LocalPath
+from zonewarden.jobs import follower, planning, queue, running
+from zonewarden.jobs.running import JobRun
+from zonewarden.jobs.tracking import retry
+from zonewarden.jobs.worker import Worker
+from zonewarden.rules.revisions import TWO_REVISION_RULES
+from zonewarden.store.columns import now
+from zonewarden.store.tables import evaluations, jobs, repos, tip_findings, tips, violations
+
+
+def states(database):
+    return [row.state for row in rows(database, evaluations)]
+
+
+def expire_leases(database):
+    with database.write() as connection:
+        connection.execute(update(jobs).values(available_at=now()))
+
+
+@pytest.fixture
+def poisoned(monkeypatch):
+    """Commits on which the engine raises."""
+    commits, evaluate = set(), Evaluator.evaluate
+
+    def evaluate_or_raise(self, tree, *rest):
+        if tree.commit in commits:
+            raise RecursionError("a secret value")
+        return evaluate(self, tree, *rest)
+
+    monkeypatch.setattr(Evaluator, "evaluate", evaluate_or_raise)
+    return commits
+
+
+def test_the_tip_comes_first_and_stands_in_until_the_history_is_there(database, git_repo, plan, worker):
+    git_repo.commit({"web.yaml": GOOD})
+    tip = git_repo.commit({"web.yaml": BAD})
+    plan()
+
+    worker.run_one()
+    assert [row.rule for row in rows(database, tip_findings)] == [CORRELATED]
+    assert (rows(database, repos)[0].backfilling, rows(database, tips)[0].commit) == (True, tip)
+
+    worker.drain()
+    assert (rows(database, repos)[0].backfilling, rows(database, tip_findings)) == (False, [])
+    assert stretches(database, CORRELATED) == [(tip, "introduced", None, None)]
+
+
+def test_a_long_history_does_not_hold_up_another_repository(database, git_repo, plan, worker, tmp_path, monkeypatch):
+    monkeypatch.setattr(planning, "COMMITS_PER_JOB", 1)
+    small = GitRepo(tmp_path / "small")
+    small.commit({"web.yaml": BAD})
+    for _ in range(6):
+        git_repo.commit({})
+    plan()
+    plan(small)
+    for _ in range(3):
+        worker.run_one()
+    assert [repo.folded_seq for repo in rows(database, repos)] == [1, 1]
+
+
+def test_a_worker_that_lost_its_lease_writes_nothing(database, settings, git_repo, plan, worker):
+    git_repo.commit({"web.yaml": BAD})
+    plan()
+    job = queue.claim(database, "sleeper", engine_version(), 600, None)
+    late = JobRun(database, job, lambda _: None, lambda: None)
+    assert not worker.run_one()
+
+    expire_leases(database)
+    assert queue.claim(database, "successor", engine_version(), 600, None).strikes == 1
+    with LocalPath(git_repo.path).open("main", git_repo.head) as repository, pytest.raises(queue.LeaseLostError):
+        late.run(follower.Follower(repository, "deploy", lambda *_: None), holds_own_copy=False)
+
+    assert not queue.renew(database, job, 600)
+    assert (states(database), rows(database, violations), rows(database, tips)) == (["pending"], [], [])
+
+
+def test_a_stopping_worker_keeps_its_progress_and_hands_back_the_rest(database, settings, git_repo, plan, monkeypatch):
+    monkeypatch.setattr(running, "SECONDS_PER_TRANSACTION", 0)
+    for _ in range(4):
+        git_repo.commit({})
+    plan()
+    Worker(database, settings, stopping=lambda: states(database).count("done") == 2).drain()
+    assert [(job.first_seq, job.owner, job.strikes) for job in rows(database, jobs)] == [(3, None, 0)]
+
+
+def test_commits_that_a_force_push_takes_away_unevaluated_are_superseded(database, git_repo, plan, worker):
+    git_repo.commit({"web.yaml": GOOD})
+    kept = git_repo.commit({})
+    git_repo.commit({"web.yaml": BAD})
+    plan()
+    worker.run_one()
+    git_repo.reset(kept)
+    plan()
+    worker.drain()
+
+    assert states(database) == ["done", "done", "superseded"]
+    assert (rows(database, violations), rows(database, tip_findings), rows(database, jobs)) == ([], [], [])
+    assert rows(database, tips)[0].commit == kept
+
+
+def test_a_crash_is_narrowed_down_to_its_commit(database, git_repo, sync, poisoned):
+    commits = [git_repo.commit({"web.yaml": f"# {number}\n{BAD}"}) for number in range(5)]
+    poisoned.add(commits[2])
+
+    failure = sync()
+
+    assert failure == f"commit {commits[2][:12]} failed: zonewarden crashed with RecursionError, in each of 4 tries"
+    assert states(database) == ["done", "done", "failed", "done", "done"]
+    assert stretches(database, CORRELATED) == [(commits[0], "baseline", None, None)]
+
+
+@pytest.mark.parametrize("failing", [[0], [1], [2], [1, 2], [3], [2, 3], [0, 1, 2, 3]], ids=str)
+def test_a_retry_puts_each_change_where_it_belongs(database, git_repo, sync, poisoned, failing):
+    def faulty(name):
+        return {f"{name}.yaml": deployment(name, zones=TOGETHER)}
+
+    commits = [
+        git_repo.commit(faulty("old") | faulty("shifted")),
+        git_repo.commit(faulty("brief") | faulty("new") | {"old.yaml": deployment("old")}, author="ana"),
+        git_repo.commit({"brief.yaml": None, "shifted.yaml": "# Note.\n" + faulty("shifted")["shifted.yaml"]}),
+        git_repo.commit({"new.yaml": deployment("new")}, author="bo"),
+    ]
+    sync(name="undisturbed")
+    poisoned.update(commits[index] for index in failing)
+    sync(name="retried")
+    ids = {v.id for v in rows(database, violations)}
+
+    poisoned.clear()
+    assert retry(database, "retried") == len(failing)
+    assert sync(name="retried") is None
+
+    def stretches_of(name):
+        found = whole_record(database, name)["violations"]
+        return sorted((v["now"][2]["fingerprint"], v["opened"], v["closed"], v["now"][:2]) for v in found)
+
+    assert stretches_of("retried") == stretches_of("undisturbed")
+    assert ids <= {v.id for v in rows(database, violations)}
+    assert rows(database, tips)[1].commit == commits[-1]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_after_a_retry_every_commit_shows_what_it_holds(database, settings, tmp_path, poisoned, seed):
+    random = Random(f"{seed} {database.embedded}")
+    story = Story(tmp_path / "story", random, overlays=False, invalid_configs=False)
+    story.grow(25)
+    pipeline.sync(database, settings, story.repo.path, name="undisturbed")
+    poisoned.update(random.sample(story.chain(), 8))
+    pipeline.sync(database, settings, story.repo.path, name="retried")
+    for commit in random.sample(sorted(poisoned), 8):
+        poisoned.remove(commit)
+        retry(database, "retried", commit)
+        pipeline.sync(database, settings, story.repo.path, name="retried")
+
+    def verified(repo_id, commit):
+        found = (v for v in open_at(connection, repo_id, commit) if not v.unverified)
+        return {v.finding["fingerprint"]: v.finding for v in found if v.rule not in TWO_REVISION_RULES}
+
+    with database.read() as connection:
+        assert [verified(2, sha) for sha in story.chain()] == [verified(1, sha) for sha in story.chain()]
+
+
+def test_a_running_worker_reads_only_what_a_new_commit_changed(database, git_repo, plan, worker, monkeypatch):
+    git_repo.commit({f"{name}.yaml": deployment(name) for name in "abcdef"})
+    plan()
+    worker.drain()
+    git_repo.commit({"c.yaml": deployment("c", zones=TOGETHER)})
+    plan()
+    read, original = set(), follower.GitTree.read
+    monkeypatch.setattr(follower.GitTree, "read", lambda tree, path: read.add(path) or original(tree, path))
+    worker.drain()
+    assert (read, len(stretches(database, CORRELATED))) == ({"c.yaml"}, 1)
+
+
+def test_the_cache_of_evaluators_is_bounded(git_repo, monkeypatch):
+    monkeypatch.setattr(follower, "MOST_CACHED_FILES", 5)
+    git_repo.commit({"a": "", "b": ""})
+    cache = follower.FollowerCache()
+    with LocalPath(git_repo.path).open("main", git_repo.head) as repository:
+        for repo_id in range(4):
+            one = follower.Follower(repository, "deploy", lambda *_: None)
+            one.move_to(git_repo.head)
+            cache.put(repo_id, one)
+    assert [repo_id for repo_id in range(4) if cache.take(repo_id)] == [2, 3]

@@ -1,0 +1,1 @@
+"""Celery: wakes worker processes when the database has jobs for them."""

@@ -1,0 +1,63 @@
+"""A Celery worker. Its child processes run the jobs, so a commit that kills one does not end the worker."""
+
+import ctypes
+import multiprocessing
+from contextlib import ExitStack, suppress
+from functools import partial
+
+from celery import signals
+
+from zonewarden.core.errors import ZonewardenError
+from zonewarden.engine.version import engine_version
+from zonewarden.jobs import presence
+from zonewarden.jobs.background import repeating
+from zonewarden.jobs.worker import Worker
+from zonewarden.settings import Settings
+from zonewarden.store.database import Database, DatabaseUnavailableError
+from zonewarden.store.states import Role
+from zonewarden.workers.broker import TASK, create_app
+
+
+def serve(settings: Settings, concurrency: int) -> None:
+    """Returns on SIGTERM or SIGINT, once each child has handed its job back. No database may be open."""
+    app = create_app(settings)
+    child = _Child(settings)
+    app.task(name=TASK)(lambda: child.drain())
+    # With a receiver for this signal, Celery leaves logging as it finds it.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
+    signals.worker_process_init.connect(child.start)
+    signals.worker_process_shutdown.connect(child.end)
+    signals.worker_shutting_down.connect(child.tell_to_stop)
+    worker = app.Worker(pool="prefork", concurrency=concurrency, quiet=True)
+    worker.start()
+    if worker.exitcode:
+        raise ZonewardenError("the worker stopped because of the error above")
+
+
+class _Child:
+    """Made before the fork, and started in each child."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._engine = settings, engine_version()
+        self._stopping = multiprocessing.RawValue(ctypes.c_bool, False)
+        self._resources = ExitStack()
+
+    def tell_to_stop(self, **_: object) -> None:
+        self._stopping.value = True
+
+    def start(self, **_: object) -> None:
+        settings, self._database = self._settings, Database(self._settings)
+        self._worker = Worker(self._database, settings, lambda: bool(self._stopping.value))
+        announce = partial(presence.announce, self._database, Role.WORKER, self._engine, settings.lease_seconds)
+        self._resources.enter_context(repeating(announce, settings.lease_seconds / 3))
+
+    def drain(self) -> None:
+        # The announcements log an outage, and another message follows it.
+        with suppress(DatabaseUnavailableError):
+            presence.bury_the_dead(self._database)
+            self._worker.drain()
+
+    def end(self, **_: object) -> None:
+        self._resources.close()
+        with suppress(DatabaseUnavailableError):
+            presence.withdraw(self._database, Role.WORKER)
