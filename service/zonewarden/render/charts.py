@@ -32,6 +32,10 @@ class Charts:
         self._roles: Memo[str, _Role] = Memo(index)
         self._rendered: Memo[tuple[Release, str | None], Rendered] = Memo(index)
 
+    @property
+    def interrupted(self) -> bool:
+        return self._rendered.has_fleeting
+
     def expire(self, changed: Collection[str]) -> bool:
         """Whether the changes reach any release."""
         return any([self._roles.expire(changed), self._rendered.expire(changed)])

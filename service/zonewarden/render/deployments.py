@@ -19,6 +19,10 @@ class Deployments:
         self._roots = Roots(index, renderer, batch)
         self._charts = Charts(index, renderer, batch)
 
+    @property
+    def interrupted(self) -> bool:
+        return self._roots.interrupted or self._charts.interrupted
+
     def expire(self, changed: Collection[str]) -> bool:
         """Whether the changes reach anything that is rendered."""
         return any([self._roots.expire(changed), self._charts.expire(changed)])

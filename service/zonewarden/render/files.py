@@ -10,7 +10,7 @@ from zonewarden.core.coverage import Gap
 from zonewarden.core.tree import Entry, EntryKind, UnreadableFileError
 from zonewarden.manifests.reader import is_candidate, read_file
 from zonewarden.policy.policy import Policy
-from zonewarden.render.fragments import names_flux_release, values_file_fragments
+from zonewarden.render.fragments import names_flux_release, values_file_fragments, with_patches_marked
 from zonewarden.render.index import Inputs, TreeIndex, UnreachableError, name_of
 from zonewarden.render.layout import Layout
 from zonewarden.render.memo import Memo, Recent
@@ -62,7 +62,7 @@ class PlainFiles:
             elif self._layout.is_template(path):
                 self._set(path, _TEMPLATE)
             elif entry.kind is EntryKind.SUBMODULE:
-                self._set(path, _unread(path, "this is a Git submodule; scan or track its repository by itself"))
+                self._set(path, _unread(path, self._why_closed(path)))
             elif entry.kind is EntryKind.SYMLINK:
                 self._set(path, self._follow(path, whole))
             elif self._parsed_from.get(path) != (entry, whole):
@@ -87,6 +87,14 @@ class PlainFiles:
             self.read_count += reading.was_read
         if parsed_from:
             self._parsed_from[path] = parsed_from
+
+    def _why_closed(self, submodule: str) -> str:
+        """A folder that cannot be listed is entered as a submodule too, and only its tree knows which it is."""
+        try:
+            self._index.read(submodule)
+        except UnreadableFileError as error:
+            return str(error)
+        return "this is a Git submodule; scan or track its repository by itself"
 
     def _follow(self, link: str, whole: bool) -> Reading | None:
         inputs = Inputs(self._index)
@@ -132,7 +140,8 @@ def _parse_wave(wave: list[tuple[str, bytes]], size: int, whole: bool) -> Iterat
 def _read(path: str, data: bytes, whole: bool) -> Reading:
     file = read_file(path, data, whole=whole or names_flux_release(data))
     if file.skipped is None:
-        unit = Unit(UnitKind.FILE, path, path, file.objects, file.broken, file.duplicates, file.gaps, bool(file.gaps))
+        objects = with_patches_marked(path, file.objects)
+        unit = Unit(UnitKind.FILE, path, path, objects, file.broken, file.duplicates, file.gaps, bool(file.gaps))
         return Reading(unit, was_read=True)
     if fragments := values_file_fragments(path, data):
         return Reading(Unit(UnitKind.FILE, path, path, fragments), was_read=True)

@@ -1,4 +1,4 @@
-"""Placement in the values of a chart that cannot be rendered here."""
+"""Placement with no whole object around it: values for a chart that is elsewhere, and stray patches."""
 
 import re
 from collections.abc import Iterator
@@ -30,6 +30,20 @@ def names_flux_release(data: bytes) -> bool:
     return b"helm.toolkit.fluxcd.io/" in data or data.startswith(_UTF16_MARKS)
 
 
+def with_patches_marked(path: str, objects: tuple[Manifest, ...]) -> tuple[Manifest, ...]:
+    """For a patch that no kustomization here names: its path says so, and its Pods could not run as they are."""
+    if "patch" not in path.lower():
+        return objects
+    return tuple(found._replace(partial=True) if _lacks_image(found) else found for found in objects)
+
+
+def _lacks_image(manifest: Manifest) -> bool:
+    spec = manifest.root.at("spec", "jobTemplate", "spec") or manifest.root["spec"]
+    if manifest.resource.group not in ("apps", "batch") or "selector" in spec:
+        return False
+    return not any("image" in container for container in spec.at("template", "spec", "containers").elements)
+
+
 def values_file_fragments(path: str, data: bytes) -> tuple[Manifest, ...]:
     """The placement blocks of a file that is no manifest, if it looks like a chart's values."""
     if path.lower().endswith(".json") and "values" not in path.lower():
@@ -40,7 +54,7 @@ def values_file_fragments(path: str, data: bytes) -> tuple[Manifest, ...]:
         documents = [document for document in read_documents(path, data) if document]
     except YamlError:
         return ()
-    if len(documents) != 1 or _NOT_VALUES & documents[0].fields.keys():
+    if len(documents) != 1 or documents[0].elements or _NOT_VALUES & documents[0].fields.keys():
         return ()
     return tuple(fragments(documents[0]))
 

@@ -41,6 +41,11 @@ class Loader:
         return self._files.read_count
 
     @property
+    def interrupted(self) -> bool:
+        """Whether some render failed through the machine's fault. The next load tries it again."""
+        return self._deployments is not None and self._deployments.interrupted
+
+    @property
     def skipped(self) -> tuple[Skipped, ...]:
         if self._skipped is None:
             self._skipped = tuple(Skipped(*pair) for pair in sorted(self._skip_reasons.items()))
@@ -48,7 +53,8 @@ class Loader:
 
     def load(self, tree: Tree, policy: Policy, changed: Collection[str] | None = None) -> UnitChanges:
         """`changed` holds every path that differs from the previous tree; with None the entries are compared."""
-        paths = self._index.update(tree, changed)
+        edited = self._index.update(tree, changed)
+        paths = set(edited)
         outdated = self._deployments is not None and self._deployments.expire(paths)
         rearranged = self._layout.update(paths)
         if policy.digest != self._policy_digest:
@@ -63,7 +69,7 @@ class Loader:
             self._rendered, self._claimed = rendered, claimed
         # A root's name is a path too, and may have been a file's in the tree before.
         units |= {path: self._file_unit(path) or self._rendered.get(path) for path in paths}
-        return self._publish(units)
+        return self._publish(units, edited)
 
     def _note_declarations(self, paths: Iterable[str]) -> bool:
         """Whether any of these files declares a release, or did."""
@@ -88,7 +94,9 @@ class Loader:
         reading = self._files.readings.get(path)
         if reading and reading.was_read and path in self._claimed:
             self._skip(path, None)
-            return reading.unit._replace(objects=()) if reading.unit else Unit(UnitKind.FILE, path, path)
+            unit = reading.unit or Unit(UnitKind.FILE, path, path)
+            # Its root reports whatever else it lacks, and knows that a patch needs no `apiVersion`.
+            return unit._replace(objects=(), gaps=unit.gaps if unit.broken else (), incomplete=bool(unit.broken))
         self._skip(path, reading.skipped if reading else None)
         return reading.unit if reading else None
 
@@ -100,8 +108,13 @@ class Loader:
             else:
                 self._skip_reasons[path] = reason
 
-    def _publish(self, units: UnitChanges) -> UnitChanges:
-        changes = {name: units[name] for name in sorted(units) if units[name] != self._units.get(name)}
+    def _publish(self, units: UnitChanges, edited: set[str]) -> UnitChanges:
+        """An edited file's unit counts as changed even if it is equal, because findings quote its lines."""
+        changes = {
+            name: unit
+            for name, unit in sorted(units.items())
+            if unit != self._units.get(name) or (unit and name in edited)
+        }
         for name, unit in changes.items():
             if unit is None:
                 del self._units[name]

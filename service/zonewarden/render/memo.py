@@ -47,6 +47,11 @@ class Memo(Generic[Key, Result]):
     def __getitem__(self, key: Key) -> Result:
         return self._results[key][1]
 
+    @property
+    def has_fleeting(self) -> bool:
+        """Whether any result came from a failure that may not recur."""
+        return bool(self._fleeting)
+
     def inputs(self, key: Key) -> Inputs:
         return self._results[key][0]
 

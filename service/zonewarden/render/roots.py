@@ -22,6 +22,10 @@ class Roots:
         self._layers: Memo[str, Layer | None] = Memo(index)
         self._units: Memo[tuple[str, bool], Unit] = Memo(index)
 
+    @property
+    def interrupted(self) -> bool:
+        return self._units.has_fleeting
+
     def expire(self, changed: Collection[str]) -> bool:
         """Whether the changes reach any root."""
         return any([self._layers.expire(changed), self._units.expire(changed)])

@@ -22,10 +22,6 @@ _HOMEPAGES = {
     "kustomize": "https://kubectl.docs.kubernetes.io/installation/kustomize/",
     "helm": "https://helm.sh/docs/intro/install/",
 }
-# The shell sets the limits because `preexec_fn` is not safe beside threads. It counts file sizes in blocks of 512.
-_LIMITED = (
-    f'ulimit -c 0; ulimit -t {CPU_SECONDS}; ulimit -d {MEMORY_MIB * 1024}; ulimit -f {OUTPUT_MIB * 2048}; exec "$@"'
-)
 _OUT_OF_MEMORY = re.compile(r"^(?:fatal error|runtime): .*(?:memory|stack)|pthread_create failed", re.MULTILINE)
 
 
@@ -90,7 +86,7 @@ def _execute(tool: str, command: Sequence[str], scratch: Path) -> bytes:
     }
     with (scratch / "out").open("w+b") as out, (scratch / "err").open("w+b") as err:
         process = subprocess.Popen(
-            [*_without_network(), "/bin/sh", "-c", _LIMITED, tool, *command],
+            [*_without_network(), "/bin/sh", "-c", _limited(), tool, *command],
             cwd=scratch / "input",
             env=environment,
             stdin=subprocess.DEVNULL,
@@ -122,6 +118,12 @@ def _execute(tool: str, command: Sequence[str], scratch: Path) -> bytes:
     if process.returncode < 0:
         raise InterruptedRenderError(f"{tool} was stopped, or did not finish in {WALL_SECONDS} seconds")
     raise RefusedError(complaint.replace(f"{(scratch / 'input').resolve()}/", "").replace(str(scratch), ""))
+
+
+def _limited() -> str:
+    """The shell sets the limits, because `preexec_fn` is not safe beside threads. Its file sizes are in 512 bytes."""
+    limits = {"c": 0, "t": CPU_SECONDS, "d": MEMORY_MIB * 1024, "f": OUTPUT_MIB * 2048}
+    return "".join(f"ulimit -{letter} {limit} 2>/dev/null; " for letter, limit in limits.items()) + 'exec "$@"'
 
 
 @cache

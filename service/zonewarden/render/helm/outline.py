@@ -1,6 +1,7 @@
 """The keys that a template writes, nested as they are indented, with the actions that fill them in."""
 
 import re
+import sys
 from bisect import bisect_right
 from dataclasses import dataclass, field
 
@@ -23,7 +24,9 @@ class Key:
     name: str
     # Where it and its value stand. The value is the text written, if no action takes part in it.
     node: Node
+    # The stretch of the template that it and its value take up.
     offset: int = 0
+    end: int = sys.maxsize
     # How deep in braces it is, and outside any, its column.
     level: tuple[int, int] = (-1, 0)
     children: list["Key"] = field(default_factory=list)
@@ -57,7 +60,8 @@ class Outline:
 
     def _lead(self, offset: int) -> str:
         """What stands before it on its line."""
-        return self._masked[self._line_starts[self._position(offset)[0] - 1] : offset][:200]
+        start = self._line_starts[self._position(offset)[0] - 1]
+        return self._masked[start : min(offset, start + 200)]
 
     def _token(self, found: re.Match[str]) -> None:
         lead = self._lead(found.start())
@@ -83,9 +87,9 @@ class Outline:
         start = found.end() + rest.find(written) if written else found.start()
         value = None if _FILLER in written else written.strip("\"'")
         node = Node(value, self._path, line, self._position(start)[1], len(written) or 1, line, column)
-        key = Key(found["key"], node, found.start(), (len(self._braces), 0 if self._braces else column))
+        key = Key(found["key"], node, found.start(), level=(len(self._braces), 0 if self._braces else column))
         while self._open_keys[-1].level >= key.level:
-            self._open_keys.pop()
+            self._open_keys.pop().end = key.offset
         self._open_keys[-1].children.append(key)
         self._open_keys.append(key)
 
@@ -127,5 +131,5 @@ class Outline:
     def find(self, text: str, key: Key) -> Node | None:
         """Where a list element is written out below a key."""
         word = re.compile(rf"(?<=[\s\[,\"']){re.escape(text)}(?=[\s\],\"']|$)")
-        found = word.search(self._masked, key.offset, key.offset + 4000) if text else None
+        found = word.search(self._masked, key.offset, min(key.end, key.offset + 4000)) if text else None
         return found and Node(text, self._path, *self._position(found.start()), len(text))

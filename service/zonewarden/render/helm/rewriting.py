@@ -4,7 +4,11 @@ import re
 from collections.abc import Callable, Mapping
 
 ACTION = re.compile(
-    r"\{\{(?:-?\s*/\*.*?\*/\s*-?|(?:\"(?:[^\"\\\n]|\\.)*+\"|`[^`]*+`|[^}{]|\}(?!\})|\{(?!\{))*+)\}\}", re.DOTALL
+    r"""
+      \{\{ -?\s*+ /\* .*? (?: \*/ \s*+-? \}\} | \Z )
+    | \{\{ (?: "(?:[^"\\\n]|\\.)*+" | `[^`]*+` | [^}{] | \}(?!\}) | \{(?!\{) )*+ \}\}
+    """,
+    re.DOTALL | re.VERBOSE,
 )
 INCLUDE = re.compile(r"\b(?:include|template)\s+\"([^\"]+)\"")
 

@@ -108,8 +108,9 @@ class Tracer:
 
     def _element(self, output: Node, key: Key, place: Node, trail: tuple[str, ...]) -> Node:
         outline = self._by_path.get(key.node.path)
-        written = outline.find(string(output), key) if outline and not key.actions else None
-        element = self._fill(output, key, written or stand_in(place), trail)
+        if outline and (written := outline.find(string(output), key)):
+            return placed(output.value, written)
+        element = self._fill(output, key, stand_in(place), trail)
         first = next(iter(element.fields.values()), MISSING)
         if first.key_line and first.path == element.path and (element.line, element.column) == _at(stand_in(place)):
             return Node(element.value, first.path, first.key_line, first.key_column)
@@ -155,7 +156,7 @@ def _evidence(keys: tuple[str, ...], hints: _Hints, name: str) -> tuple[int, int
 
 
 def _only_actions(key: Key) -> Key:
-    return Key("", key.node, key.offset, actions=key.actions, context=key.context)
+    return Key("", key.node, key.offset, key.end, actions=key.actions, context=key.context)
 
 
 def _at(node: Node) -> tuple[int, int]:
@@ -163,7 +164,7 @@ def _at(node: Node) -> tuple[int, int]:
 
 
 def _content(node: Node) -> Hashable:
-    """Equal for values that print the same."""
+    """Equal for values that print the same. Helm drops a key whose value is null."""
     if type(node.value) is dict:
-        return frozenset((key, _content(child)) for key, child in node.value.items())
+        return frozenset((key, _content(child)) for key, child in node.value.items() if child)
     return tuple(map(_content, node.value)) if type(node.value) is list else string(node)

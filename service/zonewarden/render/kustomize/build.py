@@ -27,9 +27,15 @@ _LONGEST_COMPLAINT = 300
 def build_root(inputs: Inputs, renderer: Renderer, root: Layer, layers: Mapping[str, Layer], whole: bool) -> Unit:
     unit = Unit(UnitKind.KUSTOMIZE, folder_of(root.path) or ".", root.path)
     try:
-        sketch = Sketch(root, layers)
+        return _filled(unit, inputs, renderer, Sketch(root, layers), whole)
     except RenderError as error:
         return unit._replace(gaps=(_failure(root, error),), incomplete=True)
+    except RecursionError:
+        return unit._replace(gaps=(_failure(root, RenderError("its patches nest values too deeply")),), incomplete=True)
+
+
+def _filled(unit: Unit, inputs: Inputs, renderer: Renderer, sketch: Sketch, whole: bool) -> Unit:
+    root = sketch.layers[unit.path]
     gaps = [*sketch.gaps, *(gap for layer in sketch.layers.values() for gap in layer.gaps)]
     incomplete = bool(sketch.gaps) or any(layer.incomplete for layer in sketch.layers.values())
     drafts = [draft for draft in sketch.drafts if not draft.phantom]
@@ -79,6 +85,7 @@ def _complaint(text: str, origins: Mapping[str, str]) -> str:
     """The innermost cause, in the repository's own file names. Kustomize was given no Secret's contents to quote."""
     text = " ".join(text[max(text.find("Error: "), 0) :].removeprefix("Error: ").split())
     text = re.split(r"recursed accumulation of path '[^']*': ", text)[-1]
+    text = re.sub(r': \[?\{".*', "", text)  # Whole objects.
     text = _STAGED_NAME.sub(lambda found: origins.get(found[1] or found[2], found[0]), text[: _LONGEST_COMPLAINT * 4])
     return printable(text[:_LONGEST_COMPLAINT])
 

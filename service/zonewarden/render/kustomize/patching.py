@@ -54,10 +54,10 @@ def operated(root: Node, operation: Node, create: bool = False) -> Node:
     """After one JSON patch operation. With `create`, `root` is only a part of the object, and lacks its lists."""
     action, steps = string(operation["op"]), _pointer(operation["path"])
     value = operation["value"]
-    if action in ("copy", "move"):
-        value = found_at(root, _pointer(operation["from"]))
+    if action in ("copy", "move") and (origin := _pointer(operation["from"])):
+        value = found_at(root, origin)
         if action == "move":
-            root = edited(root, _pointer(operation["from"]), lambda _: MISSING)
+            root = edited(root, origin, lambda _: MISSING)
     if not steps or action not in ("add", "replace", "remove", "copy", "move"):
         return root
     *way, last = steps

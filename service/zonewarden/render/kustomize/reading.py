@@ -8,7 +8,7 @@ from zonewarden.core.coverage import Gap
 from zonewarden.core.text import printable
 from zonewarden.manifests.decoding import decode
 from zonewarden.manifests.node import MISSING, Node, Value
-from zonewarden.manifests.reader import is_candidate, read_file
+from zonewarden.manifests.reader import read_file
 from zonewarden.manifests.secrets import drop_contents
 from zonewarden.render.fragments import fragments
 from zonewarden.render.index import KUSTOMIZATION_NAMES, Inputs, UnreachableError, folder_of, join, name_of
@@ -122,8 +122,7 @@ class _Reader:
                 found._replace(root=_as_kustomize_reads(found.root, lines)) for found in file.objects
             )
             self._layer.incomplete |= bool(file.gaps)
-            if not is_candidate(path):  # Any other has a unit of its own to report them.
-                self._layer.gaps += file.gaps
+            self._layer.gaps += file.gaps
 
     def _include(self, reference: Node) -> Include:
         folder = self._resolve(reference)

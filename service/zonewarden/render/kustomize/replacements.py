@@ -10,6 +10,7 @@ from zonewarden.render.kustomize.patching import edited, found_at
 from zonewarden.render.nodes import Unknown, placed, string
 
 _STEP = re.compile(r"\[[^\]]*\]|(?:\\\.|[^.])+")
+_LONGEST_VALUE = 2**16
 _NAME = ["metadata", "name"]
 
 
@@ -60,7 +61,7 @@ def _replaced(old: Node, value: Node, options: Node, is_name: bool) -> Node:
     if delimiter := string(options["delimiter"]):
         parts, index = string(old).split(delimiter), options["index"].integer or 0
         parts[max(index, 0) : max(index + 1, 0)] = [string(value)]
-        new, kind = delimiter.join(parts), Unknown if isinstance(old, Unknown) else kind
+        new, kind = delimiter.join(parts)[:_LONGEST_VALUE], Unknown if isinstance(old, Unknown) else kind
     elif type(old.value) is str and string(value):
         new = string(value)
     elif type(old.value) in (int, bool):  # The target keeps its type.

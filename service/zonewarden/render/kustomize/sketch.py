@@ -5,19 +5,27 @@ value was written, which steps cannot run, and which values are therefore unknow
 """
 
 from collections.abc import Mapping
+from itertools import chain, islice
 
 from zonewarden.core.coverage import Gap
 from zonewarden.core.text import printable
+from zonewarden.manifests.limits import MAX_VALUES
 from zonewarden.manifests.node import MISSING, Node
 from zonewarden.render.kustomize import replacements, settings
 from zonewarden.render.kustomize.drafts import Draft
 from zonewarden.render.kustomize.layer import Generator, Include, Layer, Step
 from zonewarden.render.kustomize.patching import found_at, merged, operated
-from zonewarden.render.nodes import Unknown, placed, string, with_fields
+from zonewarden.render.nodes import Unknown, descendants, placed, string, with_fields
 from zonewarden.render.tools import MAX_OBJECTS, TOO_MANY_OBJECTS, RenderError
 
 MAX_NESTING = 50
 MAX_INCLUDES = 2000
+
+_USUAL_GROUPS = {
+    **dict.fromkeys(("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"), "apps"),
+    **dict.fromkeys(("Job", "CronJob"), "batch"),
+    "ComputeClass": "cloud.google.com",
+}
 
 
 class Sketch:
@@ -33,6 +41,7 @@ class Sketch:
         # A component that nothing uses is expected to lack what it patches.
         self._is_open = root.is_component
         self.drafts = self._work_out(root, [], ())
+        _check_size(self.drafts)
 
     def _work_out(self, layer: Layer, drafts: list[Draft], above: tuple[str, ...]) -> list[Draft]:
         self.layers[layer.path] = layer
@@ -97,6 +106,8 @@ class Sketch:
                 self._fault(step.body["source"] or step.body, "the source of this replacement is not there")
                 value = replacements.unknown_value(step.body)
             replacements.replace(step.body, value, drafts)
+            if value.fields or value.elements:
+                _check_size(drafts)
             return not isinstance(value, Unknown)
         if step.action == "vars":  # One that is left out stays `$(NAME)`, which is a placeholder.
             path = step.body["fieldref"]["fieldpath"] or step.body["fieldref"]["fieldPath"]
@@ -137,6 +148,13 @@ class Sketch:
             self.gaps.append(Gap(place.path, place.line, printable(reason)))
 
 
+def _check_size(drafts: list[Draft]) -> None:
+    """Copies share their nodes, so a few steps can describe more values than any machine holds."""
+    values = chain.from_iterable(descendants(draft.root) for draft in drafts)
+    if next(islice(values, MAX_VALUES, None), None) is not None:
+        raise RenderError(f"it holds more than the limit of {MAX_VALUES:,} values")
+
+
 def _patched(draft: Draft, patch: Node, options: Node) -> Node:
     root = draft.root
     if type(patch.value) is list:
@@ -170,10 +188,3 @@ def _phantom(patch: Node, target: Node) -> Draft | None:
         "metadata": placed({key: name for key, name in names.items() if name.value}, metadata or patch),
     }
     return Draft(placed(fields, patch), patch.path, phantom=True)
-
-
-_USUAL_GROUPS = {
-    **dict.fromkeys(("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"), "apps"),
-    **dict.fromkeys(("Job", "CronJob"), "batch"),
-    "ComputeClass": "cloud.google.com",
-}

@@ -1,0 +1,21 @@
+import pytest
+
+from zonewarden.render import tools
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """Each real run of a renderer: the tool, its arguments and the files that it was given."""
+    calls, run = [], tools.run
+
+    def recorded(*call):
+        calls.append(call)
+        return run(*call)
+
+    monkeypatch.setattr(tools, "run", recorded)
+    return calls
+
+
+@pytest.fixture
+def no_binaries(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))

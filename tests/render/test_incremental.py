@@ -1,0 +1,150 @@
+import json
+import random
+
+import pytest
+
+from tests.render.repos import BASE, CHART, SUBMODULE, TEMPLATE, WEB, Link, comparable, patch, pod, tree_of
+from zonewarden.policy.clusters import ClusterConfig
+from zonewarden.policy.policy import HelmEntry, Policy
+from zonewarden.render import deployments
+from zonewarden.render.loader import Loader
+from zonewarden.render.nodes import descendants
+from zonewarden.render.renderer import Renderer
+
+REPLACE = (
+    "configMapGenerator: [{name: env, envs: [run.env]}]\nreplacements: [{source: {name: env, fieldPath: data.N}, "
+    "targets: [{select: {kind: Deployment}, fieldPaths: [spec.replicas]}]}]"
+)
+APPLICATION = (
+    "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: a}\nspec: {source: {path: c, helm: %s}}"
+)
+VERSIONS = {
+    "base/kustomization.yaml": ["resources: [web.yaml]", "resources: [web.yaml, ../app.yaml]", "bases: [../prod]"],
+    "base/web.yaml": [WEB, "\n" + WEB, WEB + "  - [", Link("../web.yaml")],
+    "prod/kustomization.yaml": [
+        "resources: [../base]\npatches: [{path: p.yaml}]",
+        "resources: [../alias]\ncomponents: [../part]",
+        "resources: [../base]\n" + REPLACE,
+        "resources: [../base\npatches:",
+    ],
+    "prod/p.yaml": [patch("nodeSelector: {pool: red}"), patch("nodeSelector: {pool: red}", "other")],
+    "prod/run.env": ["N=3", "\nN=3"],
+    "part/kustomization.yml": ["kind: Component\npatches: [{path: ../prod/p.yaml}]"],
+    "alias": [Link("base"), Link("../out"), SUBMODULE],
+    "web.yaml": [WEB, "a: b"],
+    "link.yaml": [Link("alias/web.yaml"), Link("prod/run.env")],
+    "c/Chart.yaml": [CHART, CHART + "dependencies: [{name: sub, repository: 'file://../sub'}]", "["],
+    "c/values.yaml": ["nodeSelector: {a: b}", "sub: {nodeSelector: {a: b}}"],
+    "c/templates/web.yaml": [TEMPLATE, WEB],
+    "sub/Chart.yaml": [CHART.replace("web", "sub")],
+    "sub/templates/web.yaml": [TEMPLATE],
+    "env.yaml": ["nodeSelector: {a: c}", "replicas: 2"],
+    "app.yaml": [APPLICATION % "{valueFiles: [/env.yaml]}", APPLICATION % "{valuesObject: {nodeSelector: {a: d}}}"],
+}
+POLICIES = [
+    Policy(),
+    Policy(exclude=["base/**", "sub/**"]),
+    Policy(helm=[HelmEntry("c", ("env.yaml",), "us")], clusters=[ClusterConfig("us", version="1.33.0")]),
+]
+_RENDERER = Renderer()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_following_changes_equals_loading_afresh(seed, monkeypatch):
+    monkeypatch.setattr(deployments, "Renderer", lambda: _RENDERER)
+    dice, loader, units, policy = random.Random(seed), Loader(parallel=bool(seed % 2)), {}, POLICIES[0]
+    files = {path: dice.choice(versions) for path, versions in VERSIONS.items()}
+    for _ in range(60):
+        changed = dice.sample(sorted(VERSIONS), dice.choice([1, 1, 3]))
+        for path in changed:
+            files[path] = dice.choice([None, *VERSIONS[path], *VERSIONS[path]])
+        policy = dice.choice(POLICIES) if dice.random() < 0.1 else policy
+        tree, fresh = tree_of({path: text for path, text in files.items() if text is not None}), Loader()
+        units |= loader.load(tree, policy, dice.choice([changed, changed, None]))
+        expected = {name: comparable(unit) for name, unit in fresh.load(tree, policy, None).items()}
+        assert {name: comparable(unit) for name, unit in units.items() if unit} == expected
+        assert (loader.files, loader.skipped) == (fresh.files, fresh.skipped)
+
+
+def test_a_render_is_repeated_only_when_what_it_is_given_changes(runs):
+    loader = Loader()
+    files = BASE | {"other/kustomization.yaml": "resources: [a.yaml]", "other/a.yaml": WEB.replace("web", "a")}
+
+    def after(edits):
+        runs.clear()
+        return loader.load(tree_of(files | edits), Policy(), None), len(runs)
+
+    assert after({})[1] == 2
+    assert after({"base/README.md": "text"}) == ({}, 0)
+    changes, count = after({"base/web.yaml": "# comment\n" + WEB})
+    assert (list(changes), count, pod(changes["base"])["nodeSelector"].key_line) == (["base", "base/web.yaml"], 0, 11)
+    assert after({"base/web.yaml": WEB.replace("blue", "red")})[1] == 1
+    assert after({})[1] == 0
+
+
+ODD = [None, True, 7, -1, 1.5, "", "*", "[", "..", "/", "a\nb", "é\0", [], {}, [None], [[]], {"a": {}}, [{"a": 1}]]
+SELECT = {"kind": "Deployment", "name": "web", "labelSelector": "a notin (b)"}
+SOUND = {
+    "kustomization.yaml": {
+        "resources": ["web.yaml", "release.yaml"],
+        "namespace": "a",
+        "namePrefix": "a",
+        "labels": [{"pairs": {"a": "b"}, "includeSelectors": True}],
+        "replicas": [{"name": "web", "count": 1}],
+        "images": [{"name": "a", "newTag": "b"}],
+        "configMapGenerator": [
+            {"name": "a", "literals": ["a=b"], "files": ["web.yaml"], "envs": ["x"], "behavior": "merge"}
+        ],
+        "patches": [{"path": "ops.yaml", "target": SELECT}, {"path": "web.yaml", "options": {"allowNameChange": True}}],
+        "replacements": [
+            {
+                "source": {"name": "a", "fieldPath": "data.a", "options": {"delimiter": "/", "index": 0}},
+                "targets": [
+                    {"select": SELECT, "fieldPaths": ["spec.c.*.a"], "options": {"delimiter": "/", "index": 1}}
+                ],
+            }
+        ],
+        "vars": [{"name": "a", "objref": SELECT}],
+        "transformers": ["plugin.yaml"],
+        "helmCharts": [{"name": "a", "valuesInline": {"nodeSelector": {"a": "b"}}}],
+    },
+    "plugin.yaml": {"apiVersion": "builtin", "kind": "PatchTransformer", "metadata": {"name": "a"}, "path": "web.yaml"},
+    "web.yaml": {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": "web"},
+        "spec": {"c": [{"a": "b"}]},
+    },
+    "ops.yaml": [{"op": "add", "path": "/spec/c/0", "value": {}}, {"op": "move", "from": "/spec/c", "path": "/spec/d"}],
+    "release.yaml": {
+        "apiVersion": "argoproj.io/v1alpha1",
+        "kind": "Application",
+        "metadata": {"name": "a"},
+        "spec": {
+            "source": {"path": "c", "helm": {"values": "a: b", "parameters": [{"name": "a[1].b", "value": "{1}"}]}}
+        },
+    },
+    "c/Chart.yaml": {
+        "name": "a",
+        "dependencies": [{"name": "b", "alias": "c", "repository": "file://x", "tags": ["a"]}],
+    },
+    "c/values.yaml": {"a": {"tolerations": [{"key": "a"}], "affinity": {"nodeAffinity": {"a": 1}}}},
+}
+
+
+def spoilt(value, dice):
+    if dice.random() < 0.03:
+        return dice.choice(ODD)
+    if isinstance(value, dict):
+        return {key: spoilt(child, dice) for key, child in value.items()}
+    return [spoilt(child, dice) for child in value] if isinstance(value, list) else value
+
+
+def test_any_value_in_any_field_gives_located_objects_or_a_gap(no_binaries):
+    dice = random.Random(0)
+    for _ in range(400):
+        files = {path: json.dumps(spoilt(content, dice), indent=1) for path, content in SOUND.items()}
+        for unit in Loader().load(tree_of(files), Policy(), None).values():
+            places = {(node.path, node.line > 0) for found in unit.objects for node in descendants(found.root)}
+            assert places <= {(path, True) for path in files}
+            assert all(gap.path in files and gap.line > 0 and gap.reason.isprintable() for gap in unit.gaps)

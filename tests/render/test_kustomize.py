@@ -1,0 +1,270 @@
+import pytest
+
+from tests.render.repos import BASE, SUBMODULE, WEB, Link, load, patch, pod, reasons, told, workload
+
+POOL = "spec.template.spec.nodeSelector.pool"
+SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: key}\nstringData: {password: hunter2}\n"
+
+
+def overlay(kustomization, files=(), base=BASE):
+    """The kustomization's text starts on line 2."""
+    files = {f"prod/{name}": text for name, text in dict(files).items()}
+    return load(base | files | {"prod/kustomization.yaml": f"resources: [../base]\n{kustomization}"})
+
+
+def replacement(target=POOL, options="{}"):
+    source = "{kind: ConfigMap, name: env, fieldPath: data.POOL}"
+    return (
+        "configMapGenerator: [{name: env, envs: [run.env]}]\n"
+        f"replacements:\n- source: {source}\n"
+        f"  targets: [{{select: {{kind: Deployment}}, fieldPaths: [{target}], options: {options}}}]\n"
+    )
+
+
+def test_a_base_and_a_patch_are_judged_only_in_their_root():
+    units = overlay("patches: [{path: p.yaml}]\nnamePrefix: prod-", {"p.yaml": patch("nodeSelector:\n  pool: red")})
+    assert [name for name, unit in units.items() if unit.objects] == ["prod"]
+    root = units["prod"]
+    assert (root.gaps, root.incomplete, root.path) == ((), False, "prod/kustomization.yaml")
+    assert workload(root).resource == ("apps/v1", "Deployment", None, "prod-web", "base/web.yaml")
+    assert told(workload(root).root.at("metadata", "name")) == ("prod-web", "base/web.yaml:3")
+    assert told(pod(root).at("nodeSelector", "disk")) == ("ssd", "base/web.yaml:11")
+    pool = pod(root).at("nodeSelector", "pool")
+    assert (*told(pool), pool.column, pool.key_line, pool.key_column) == ("red", "prod/p.yaml:8", 15, 8, 9)
+
+
+def test_the_fields_of_a_kustomization_supply_their_own_lines():
+    text = (
+        "namespace: shop\nreplicas: [{name: web, count: 3}]\ncommonLabels: {tier: a}\nimages: [{name: app, newTag: v2}]"
+    )
+    root = overlay(text)["prod"]
+    web = workload(root).root
+    assert told(web.at("metadata", "namespace")) == ("shop", "prod/kustomization.yaml:2")
+    assert told(web.at("spec", "replicas")) == (3, "prod/kustomization.yaml:3")
+    assert told(web.at("spec", "selector", "matchLabels", "tier")) == ("a", "prod/kustomization.yaml:4")
+    assert [told(container["image"]) for container in pod(root)["containers"].elements] == [
+        ("proxy", "base/web.yaml:14"),
+        ("app:v2", "prod/kustomization.yaml:5"),
+    ]
+
+
+@pytest.mark.parametrize("slot", ["patches", "patchesJson6902"])
+def test_an_inline_json_patch_is_located_in_the_kustomization(slot):
+    text = f"""{slot}:
+- target: {{version: v1, kind: Deployment, name: web}}
+  patch: |-
+    - op: replace
+      path: /spec/template/spec/nodeSelector/pool
+      value: red
+    - {{op: add, path: /spec/template/spec/containers/0, value: {{name: first, image: one}}}}
+"""
+    root = overlay(text)["prod"]
+    pool = pod(root).at("nodeSelector", "pool")
+    assert (*told(pool), pool.column, reasons(root)) == ("red", "prod/kustomization.yaml:7", 14, "")
+    assert [container.line for container in pod(root)["containers"].elements] == [8, 14, 15]
+
+
+def test_merged_lists_keep_each_elements_own_lines():
+    text = patch("containers:\n- name: app\n  resources: {limits: {cpu: 8}}")
+    app, proxy = pod(overlay("patchesStrategicMerge: [p.yaml]", {"p.yaml": text})["prod"])["containers"].elements
+    assert told(app.at("resources", "limits", "cpu")) == (8, "prod/p.yaml:9")
+    assert [told(app["image"]), told(proxy["image"])] == [("app", "base/web.yaml:15"), ("proxy", "base/web.yaml:14")]
+
+
+def test_one_base_twice_in_a_root_keeps_its_patches_apart():
+    files = BASE | {"kustomization.yaml": "resources: [a, b]"}
+    for name in "ab":
+        files[f"{name}/kustomization.yaml"] = f"resources: [../base]\nnameSuffix: -{name}\npatches: [{{path: p.yaml}}]"
+        files[f"{name}/p.yaml"] = patch("nodeSelector: {pool: red}")
+    found = {o.resource.name: o.root.at(*POOL.split(".")).path for o in load(files)["."].objects}
+    assert found == {"web-a": "a/p.yaml", "web-b": "b/p.yaml"}
+
+
+def test_a_component_is_applied_where_used_and_partial_where_not():
+    component = {
+        "spot/kustomization.yaml": "kind: Component\npatches: [{path: p.yaml}]",
+        "spot/p.yaml": patch("nodeSelector: {pool: spot}"),
+    }
+    used = overlay("components: [../spot]", base=BASE | component)
+    assert told(pod(used["prod"]).at("nodeSelector", "pool")) == ("spot", "spot/p.yaml:7")
+    assert "spot" not in used
+    unused = load(component)["spot"]
+    assert (workload(unused).partial, unused.gaps) == (True, ())
+
+
+def test_built_in_transformers_run_and_plugins_do_not():
+    files = {
+        "t.yaml": "apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: t}\npath: p.yaml\n---\n"
+        "apiVersion: builtin\nkind: PrefixSuffixTransformer\nmetadata: {name: u}\nprefix: x-\n"
+        "fieldSpecs: [{path: metadata/name}]\n---\napiVersion: example.com/v1\nkind: Script\nmetadata: {name: s}",
+        "p.yaml": patch("nodeSelector: {pool: red}"),
+    }
+    root = overlay("transformers: [t.yaml]", files)["prod"]
+    assert (workload(root).resource.name, workload(root).partial) == ("x-web", False)
+    assert told(pod(root).at("nodeSelector", "pool")) == ("red", "prod/p.yaml:7")
+    assert reasons(root) == "prod/kustomization.yaml:2 the plugin Script is not run"
+
+
+def test_a_replaced_value_is_located_in_its_env_file():
+    root = overlay(replacement(), {"run.env": "# pools\nPOOL=green\n"})["prod"]
+    assert (told(pod(root).at("nodeSelector", "pool")), root.gaps) == (("green", "prod/run.env:2"), ())
+
+
+@pytest.mark.parametrize(
+    ("target", "options", "value"),
+    [
+        (POOL, "{}", "${POOL}"),
+        (POOL, "{delimiter: '-', index: 1}", "blue-${POOL}"),
+        ("spec.replicas", "{}", "${POOL}"),
+        ("spec.template.spec.nodeSelector.new", "{create: true}", "${POOL}"),
+    ],
+)
+def test_a_value_from_a_missing_env_file_is_unknown(target, options, value):
+    root = overlay(replacement(target, options))["prod"]
+    assert workload(root).root.at(*target.split(".")).value == value
+    assert (root.incomplete, workload(root).partial) == (False, False)
+    assert [gap.line for gap in root.gaps] == [2]
+
+
+def test_a_later_patch_settles_an_unknown_value():
+    files = BASE | {
+        "mid/kustomization.yaml": "resources: [../base]\n" + replacement(),
+        "top/kustomization.yaml": "resources: [../mid]\npatches: [{path: p.yaml}]",
+        "top/p.yaml": patch("nodeSelector: {pool: red}"),
+    }
+    assert pod(load(files)["top"]).at("nodeSelector", "pool").value == "red"
+
+
+@pytest.mark.parametrize(("files", "value"), [({"run.env": "POOL=green"}, "green"), ({}, "$(POOL)")])
+def test_vars(files, value):
+    text = (
+        "configMapGenerator: [{name: env, envs: [run.env]}]\n"
+        "vars: [{name: POOL, objref: {apiVersion: v1, kind: ConfigMap, name: env}, fieldref: {fieldpath: data.POOL}}]"
+    )
+    base = BASE | {"base/web.yaml": WEB + "      - {name: side, image: side, args: [$(POOL)]}\n"}
+    root = load(
+        base
+        | {f"prod/{name}": data for name, data in files.items()}
+        | {"prod/kustomization.yaml": f"resources: [../base]\n{text}"},
+        custom_rules=[("reads everything",)],
+    )["prod"]
+    assert pod(root)["containers"].elements[2]["args"].plain() == [value]
+    assert not root.incomplete
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("bases: ['https://me:token@git.invalid/a.git?ref=v1']", "https://git.invalid/a.git?ref=v1 is remote"),
+        ("components: ['git@git.invalid:a/b']", "is remote"),
+        ("patches: [{path: 'https://git.invalid/p.yaml'}]", "is remote"),
+        ("replacements: [{path: 'https://git.invalid/r.yaml'}]", "is remote"),
+        ("configMapGenerator: [{name: a, files: ['a=https://git.invalid/a']}]", "is remote"),
+        ("openapi: {path: 'https://git.invalid/a.json'}", "is remote"),
+        ("crds: ['https://git.invalid/a.json']", "is remote"),
+        ("helmCharts: [{name: db, repo: 'https://git.invalid'}]", "not inflated"),
+        ("bases: [../../invalid]", "outside"),
+        ("bases: [/invalid]", "outside"),
+        ("bases: [link]", "outside"),
+        ("bases: [module/base]", "submodule"),
+        ("bases: [.]", "includes itself"),
+    ],
+)
+def test_what_is_not_in_the_repository_never_reaches_kustomize(runs, text, reason):
+    root = overlay(text, {"link": Link("../../invalid"), "module": SUBMODULE})["prod"]
+    assert [(gap.line, reason in gap.reason) for gap in root.gaps] == [(2, True)]
+    assert not workload(root).partial
+    ((_, arguments, given),) = runs
+    assert arguments == ("build", "layer0")
+    assert b"invalid" not in b"".join(given.values())
+
+
+def test_patches_of_a_missing_target_make_one_partial_object():
+    files = {
+        "kustomization.yaml": "resources: [gone.yaml]\npatches: [{path: a.yaml}, {path: b.yaml}]",
+        "a.yaml": patch("nodeSelector: {pool: red, disk: ssd}"),
+        "b.yaml": patch("nodeSelector: {$patch: replace, pool: green}"),
+    }
+    root = load(files)["."]
+    assert (workload(root).partial, root.incomplete, len(root.gaps)) == (True, True, 1)
+    assert told(pod(root)["nodeSelector"]) == ({"pool": "green"}, "b.yaml:7")
+
+
+def test_a_patch_that_matches_nothing_is_a_gap_and_the_rest_is_built():
+    root = overlay("patches: [{path: p.yaml}]", {"p.yaml": patch("nodeSelector: {a: b}", name="wbe")})["prod"]
+    assert [(found.resource.name, found.partial) for found in root.objects] == [("web", False), ("wbe", True)]
+    assert reasons(root) == "prod/p.yaml:1 no object of this root is the target of this patch"
+
+
+def test_a_failed_build_does_not_bring_back_what_a_patch_replaced():
+    text = "patches:\n- {path: p.yaml}\n- {target: {name: web}, patch: '[{op: remove, path: /no/such}]'}"
+    root = overlay(text, {"p.yaml": patch("nodeSelector: {pool: red}")})["prod"]
+    assert "kustomize says" in reasons(root)
+    assert (root.incomplete, workload(root).partial) == (True, True)
+    assert pod(root)["nodeSelector"].plain() == {"disk": "ssd", "pool": "red"}
+
+
+def test_without_the_binary_the_gap_says_where_to_get_it(no_binaries):
+    root = load(BASE)["base"]
+    assert "kustomize is not on PATH; install it from https://" in reasons(root)
+    assert (told(pod(root).at("nodeSelector", "pool")), workload(root).partial) == (("blue", "base/web.yaml:12"), False)
+
+
+def test_a_broken_overlay_does_not_promote_its_base():
+    units = overlay("patches: [{path: p.yaml}", {"p.yaml": patch("nodeSelector: {pool: red}")})
+    assert "does not parse" in reasons(units["prod"])
+    assert not any(unit.objects for unit in units.values())
+
+
+def test_a_broken_document_hides_no_other():
+    units = load(BASE | {"base/web.yaml": WEB + "---\napiVersion: v1\nkind: Service\nmetadata: {name: [}\n"})
+    assert (workload(units["base"]).partial, units["base"].incomplete) == (False, True)
+    assert (len(units["base/web.yaml"].broken), units["base/web.yaml"].objects) == (1, ())
+
+
+def test_files_as_people_save_them_and_scalars_as_kustomize_reads_them():
+    text = WEB.replace("ssd", "yes").replace("blue", "true") + "---\n" + SECRET
+    root = load({"kustomization.yml": "\ufeffresources:\r\n- a.YAML\r\n", "a.YAML": text.encode("utf-16")})["."]
+    assert (pod(root)["nodeSelector"].plain(), len(root.objects)) == ({"disk": "yes", "pool": True}, 2)
+
+
+def test_kustomize_never_sees_a_secret(runs):
+    text = (
+        "bases: [s.yaml]\nsecretGenerator: [{name: b, literals: [a=hunter2], envs: [s.env]}]\n"
+        "patches:\n- path: p.yaml\n"
+        "- {target: {kind: Secret}, patch: '[{op: replace, path: /stringData/password, value: hunter2}]'}"
+    )
+    root = overlay(text, {"s.yaml": SECRET, "p.yaml": SECRET, "s.env": "b=hunter2"})["prod"]
+    assert (len(root.objects), root.gaps) == (3, ())
+    assert b"hunter2" not in b"".join(runs[0][2].values())
+
+
+def test_a_cycle_is_checked_once():
+    units = load(
+        {
+            "a/kustomization.yaml": "resources: [../b]",
+            "b/kustomization.yaml": "resources: [../a, w.yaml]",
+            "b/w.yaml": WEB,
+        }
+    )
+    assert [name for name, unit in units.items() if unit.objects] == ["a"]
+
+
+def test_a_flux_kustomization_is_a_plain_file():
+    text = "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: apps}\n"
+    assert [len(unit.objects) for unit in load({"kustomization.yaml": text}).values()] == [1]
+
+
+def test_an_excluded_base_still_serves_its_overlay():
+    units = load(BASE | {"prod/kustomization.yaml": "resources: [../base]"}, exclude=["base/**"])
+    assert (workload(units["prod"]).resource.name, sorted(units)) == ("web", ["prod", "prod/kustomization.yaml"])
+
+
+def test_bases_that_multiply_hit_a_limit():
+    files = {f"{n}/kustomization.yaml": f"resources: [../{n + 1}, ../{n + 1}]" for n in range(40)}
+    assert "limit" in reasons(load(files)["0"])
+
+
+def test_copies_that_multiply_hit_a_limit():
+    copies = ", ".join(f"{{op: copy, from: /spec, path: /spec/c{number}}}" for number in range(40))
+    assert "limit" in reasons(overlay(f"patches: [{{target: {{name: web}}, patch: '[{copies}]'}}]")["prod"])

@@ -1,0 +1,63 @@
+import os
+import sys
+
+import pytest
+
+from tests.render.repos import BASE, CHART, load, reasons, tree_of
+from zonewarden.policy.policy import Policy
+from zonewarden.render import tools
+from zonewarden.render.loader import Loader
+
+
+@pytest.fixture
+def impostor(tmp_path, monkeypatch):
+    """Puts a Python script on PATH as kustomize."""
+
+    def install(script):
+        (tmp_path / "kustomize").write_text(f"#!{sys.executable}\n{script}")
+        (tmp_path / "kustomize").chmod(0o755)
+        monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+
+    return install
+
+
+@pytest.mark.parametrize(
+    ("template", "limit"),
+    [
+        ('{{ $s := "x" }}{{ range until 40 }}{{ $s = print $s $s }}{{ end }}', "MiB of memory"),
+        ('kind: A\na: {{ repeat 20000000 "x" }}', "16 MiB"),
+        ("{{ range until 5001 }}\n---\napiVersion: v1\nkind: Pod\n{{ end }}", "5,000 objects"),
+        ("{{ range until 99999 }}{{ range until 99999 }}{{ end }}{{ end }}", "seconds"),
+    ],
+    ids=["memory", "output", "objects", "time"],
+)
+def test_a_runaway_chart_is_a_gap(monkeypatch, template, limit):
+    if limit == "seconds":
+        monkeypatch.setattr(tools, "CPU_SECONDS", 1)
+    release = load({"Chart.yaml": CHART, "templates/a.yaml": template})[". (default values)"]
+    assert limit in reasons(release)
+    assert "limit" in reasons(release)
+
+
+def test_a_renderer_inherits_no_environment(impostor, monkeypatch):
+    monkeypatch.setenv("ZONEWARDEN_API_TOKEN", "token")
+    impostor("import os; print(sorted(os.environ), os.listdir())")
+    output = tools.run("kustomize", [], {"only.yaml": b""})
+    assert b"TOKEN" not in output
+    assert output.endswith(b"['only.yaml']\n")
+
+
+def test_no_file_is_written_outside_the_scratch_folder():
+    with pytest.raises(tools.RenderError, match="leads out"):
+        tools.run("helm", [], {"chart/../../x": b""})
+
+
+def test_a_render_that_hung_is_tried_again(impostor, monkeypatch):
+    loader, tree = Loader(), tree_of(BASE)
+    impostor("import time; time.sleep(60)")
+    monkeypatch.setattr(tools, "WALL_SECONDS", 0.2)
+    assert "did not finish" in reasons(loader.load(tree, Policy(), None)["base"])
+    assert loader.interrupted
+    monkeypatch.undo()
+    assert loader.load(tree, Policy(), [])["base"].gaps == ()
+    assert not loader.interrupted
