@@ -16,6 +16,7 @@ metadata = MetaData(
 )
 Document = JSON(none_as_null=True)
 _FILTERS = ("repo_id", "rule", "severity", "cluster", "namespace")
+_COUNTED = ("rule", "cluster", "severity", "closed_time")
 
 
 def _repo_id(primary_key: bool = False) -> Column[int]:
@@ -131,13 +132,13 @@ violations = Table(
     *_finding(),
     *_event("opened", nullable=False),
     *_event("closed", nullable=True),
-    Index(None, "lifetime", "opened_time", "id"),
-    *(Index(None, name, "lifetime", "opened_time", "id") for name in _FILTERS),
+    *(Index(None, name, "lifetime", "opened_time", "id") for name in _FILTERS if name != "repo_id"),
     *(Index(None, "repo_id", f"{event}_seq") for event in ("opened", "closed")),
     *(Index(None, name, "closed_time", "id") for name in _FILTERS),
-    # These two hold all that the summary counts, so that it need not read the wide rows.
-    Index(None, "lifetime", "repo_id", "rule", "cluster", "severity"),
-    Index(None, "closed_time", "id", "repo_id", "closed_reason", "opened_time"),
+    # These also hold what the summary counts, so that it need not read the wide rows.
+    Index("ix_violations_opening", "lifetime", "opened_time", "id", "repo_id", *_COUNTED),
+    Index("ix_violations_repo_opening", "repo_id", "lifetime", "opened_time", "id", *_COUNTED),
+    Index("ix_violations_closing", "closed_time", "id", "repo_id", "closed_reason", "opened_time"),
     sqlite_autoincrement=True,
 )
 

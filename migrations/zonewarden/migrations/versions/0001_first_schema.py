@@ -209,30 +209,29 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(
-        "ix_violations_closed_time_id_repo_id_closed_reason_opened_time",
-        "violations",
-        ["closed_time", "id", "repo_id", "closed_reason", "opened_time"],
+        "ix_violations_closing", "violations", ["closed_time", "id", "repo_id", "closed_reason", "opened_time"]
     )
     op.create_index("ix_violations_cluster_closed_time_id", "violations", ["cluster", "closed_time", "id"])
     op.create_index(
         "ix_violations_cluster_lifetime_opened_time_id", "violations", ["cluster", "lifetime", "opened_time", "id"]
     )
-    op.create_index("ix_violations_lifetime_opened_time_id", "violations", ["lifetime", "opened_time", "id"])
-    op.create_index(
-        "ix_violations_lifetime_repo_id_rule_cluster_severity",
-        "violations",
-        ["lifetime", "repo_id", "rule", "cluster", "severity"],
-    )
     op.create_index("ix_violations_namespace_closed_time_id", "violations", ["namespace", "closed_time", "id"])
     op.create_index(
         "ix_violations_namespace_lifetime_opened_time_id", "violations", ["namespace", "lifetime", "opened_time", "id"]
     )
+    op.create_index(
+        "ix_violations_opening",
+        "violations",
+        ["lifetime", "opened_time", "id", "repo_id", "rule", "cluster", "severity", "closed_time"],
+    )
     op.create_index("ix_violations_repo_id_closed_seq", "violations", ["repo_id", "closed_seq"])
     op.create_index("ix_violations_repo_id_closed_time_id", "violations", ["repo_id", "closed_time", "id"])
-    op.create_index(
-        "ix_violations_repo_id_lifetime_opened_time_id", "violations", ["repo_id", "lifetime", "opened_time", "id"]
-    )
     op.create_index("ix_violations_repo_id_opened_seq", "violations", ["repo_id", "opened_seq"])
+    op.create_index(
+        "ix_violations_repo_opening",
+        "violations",
+        ["repo_id", "lifetime", "opened_time", "id", "rule", "cluster", "severity", "closed_time"],
+    )
     op.create_index("ix_violations_rule_closed_time_id", "violations", ["rule", "closed_time", "id"])
     op.create_index(
         "ix_violations_rule_lifetime_opened_time_id", "violations", ["rule", "lifetime", "opened_time", "id"]
