@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple, TypeVar
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, select, union_all
 
 from zonewarden.core.finding import Json, Severity
 from zonewarden.history.overlay import candidates, waiver_for, waivers_in
@@ -33,16 +33,15 @@ class Group(NamedTuple):
 
 
 def open_groups(connection: Connection, view: View) -> Counter[Group]:
-    stored = violations.c.repo_id, violations.c.rule, violations.c.cluster, view.version.c.severity
-    at_tips = tuple(tip_findings.c["repo_id", "rule", "cluster", "severity"])
-    counting = select(*stored, func.count()).select_from(view.rows).group_by(*stored)
+    stored = select(*violations.c["repo_id", "rule", "cluster"], view.as_then("severity").label("severity"))
+    at_tips = select(*tip_findings.c["repo_id", "rule", "cluster", "severity"])
+    rows = union_all(
+        *map(stored.where, view.open_ranges()), at_tips.where(among(tip_findings.c.repo_id, view.provisional))
+    ).subquery()
     groups: Counter[Group] = Counter()
-    for query in (
-        *map(counting.where, view.open_ranges()),
-        select(*at_tips, func.count()).where(among(tip_findings.c.repo_id, view.provisional)).group_by(*at_tips),
-    ):
-        for repo_id, rule, cluster, severity, number in connection.execute(query):
-            groups[Group(repo_id, rule, cluster, severity)] += number
+    for repo_id, rule, cluster, severity, number in connection.execute(select(rows, func.count()).group_by(*rows.c)):
+        if severity:
+            groups[Group(repo_id, rule, cluster, severity)] = number
     waivers, day = waivers_in(connection, view), view.day
     for repo_id, finding in candidates(connection, view, waivers):
         if waiver_for(finding, waivers[repo_id], day):

@@ -17,9 +17,9 @@ _EVENTS = [f"{event}_{part}" for event in ("opened", "closed") for part in ("com
 def stored_items(connection: Connection, view: View, which: Condition) -> list[Json]:
     """In the order of their ids."""
     rows = connection.execute(
-        select(*violations.c[("id", "repo_id", *_EVENTS)], *view.version.c["finding", "unverified"])
-        .add_columns(repos.c.name, repos.c.team)
-        .select_from(view.rows.join(repos, repos.c.id == violations.c.repo_id))
+        select(*violations.c[("id", "repo_id", *_EVENTS)], repos.c.name, repos.c.team)
+        .add_columns(*(view.as_then(name).label(name) for name in ("finding", "unverified")))
+        .select_from(violations.join(repos))
         .where(which)
     ).all()
     rows = sorted(rows, key=lambda row: row.id)

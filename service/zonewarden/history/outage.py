@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 from sqlalchemy import Connection, func, select
 
+from zonewarden.catalog.catalog import shipped_catalog
 from zonewarden.core.finding import Json
 from zonewarden.core.outage import lost_services
 from zonewarden.core.placements import PlacementRecord
-from zonewarden.core.zones import failure_domain, parse_zone
+from zonewarden.core.spelling import nearest
+from zonewarden.core.zones import failure_domain
 from zonewarden.history.filters import FilterError, Scope, quoted, read_name
 from zonewarden.history.health import incomplete_repos
 from zonewarden.history.paging import page_of_groups
@@ -20,9 +22,11 @@ def outage(connection: Connection, zone: str, scope: Scope) -> Json:
     check_scope(connection, scope)
     domain = failure_domain(read_name("zone", zone))
     confined = placements.c.only_domain == domain
-    # Another cloud's zone has another form, and is taken if some workload is confined to it.
-    if parse_zone(zone) is None and not connection.scalar(select(placements.c.key).where(confined).limit(1)):
-        raise FilterError("zone", f"{quoted(zone)} is not the name of a zone, such as us-central1-a")
+    # A misspelt zone must not pass for one whose failure is harmless.
+    known = shipped_catalog().zones
+    if zone not in known and not connection.scalar(select(placements.c.key).where(confined).limit(1)):
+        hint = f"; did you mean {meant}?" if (meant := nearest(zone, known)) else ""
+        raise FilterError("zone", f"{quoted(zone)} is not a known zone, and no service is confined to it{hint}")
     record = placements.c.record
     unbounded = record["failure_domains"].as_integer().is_(None) & record["long_running"].as_boolean()
     return {

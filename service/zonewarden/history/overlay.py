@@ -67,9 +67,9 @@ def candidates(connection: Connection, view: View, waivers: Mapping[int, ByRule]
     """The open findings, each with its repository, that a waiver may match."""
     if not waivers:
         return
-    stored = select(violations.c.repo_id, view.version.c.finding).select_from(view.rows)
-    stored = stored.where(may_be_waived(violations, waivers))
+    stored = select(violations.c.repo_id, view.as_then("finding")).where(may_be_waived(violations, waivers))
     at_tips = select(*tip_findings.c["repo_id", "finding"]).where(among(tip_findings.c.repo_id, view.provisional))
     for query in (*map(stored.where, view.open_ranges()), at_tips.where(may_be_waived(tip_findings, waivers))):
         for repo, finding in connection.execute(query):
-            yield repo, Finding.from_json(finding)
+            if finding:
+                yield repo, Finding.from_json(finding)

@@ -66,13 +66,14 @@ class _Days:
     def add_history(self, view: View, stop: int) -> None:
         """Adds the view's repositories to the days before `stop`."""
         changes = {level: [0] * len(self._dates) for level in LEVELS}
-        before = view._replace(period=(self._eve, self._eve))
-        counting = select(versions.c.severity, func.count()).select_from(before.rows).group_by(versions.c.severity)
-        for within in before.open_ranges():
-            for severity, number in self._connection.execute(counting.where(within)):
-                changes[severity][0] += number
-        for clock, sign in ((versions.c.from_time, 1), (versions.c.to_time, -1)):
-            for day, severity, number in self._by_day(clock, view.covers(versions.c.repo_id), versions.c.severity):
+        covered, start, end = view.covers(versions.c.repo_id), versions.c.from_time, versions.c.to_time
+        counting = select(versions.c.severity, func.count()).where(covered).group_by(versions.c.severity)
+        # Open on the eve: what had not ended then, less what had not begun. Each count reads only an index.
+        for which, sign in ((end.is_(None), 1), (end > self._eve, 1), (start > self._eve, -1)):
+            for severity, number in self._connection.execute(counting.where(which)):
+                changes[severity][0] += sign * number
+        for clock, sign in ((start, 1), (end, -1)):
+            for day, severity, number in self._by_day(clock, covered, versions.c.severity):
                 changes[severity][day] += sign * number
         for level, steps in changes.items():
             for counts, total in zip(self.counts[:stop], accumulate(steps), strict=False):

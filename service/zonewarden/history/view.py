@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, FromClause, case, false, select, true
+from sqlalchemy import BigInteger, ColumnElement, Connection, case, false, func, literal, select, true
 
 from zonewarden.history.filters import FilterError, NotFoundError, Scope, quoted
 from zonewarden.history.lifetimes import LONGEST, OPEN
 from zonewarden.history.scope import Condition, among, check_scope, named
-from zonewarden.store.columns import now
+from zonewarden.store.columns import UtcTime, now
 from zonewarden.store.states import EvaluationState
 from zonewarden.store.tables import evaluations, repos, tips, violations
 from zonewarden.store.tables import violation_versions as versions
@@ -36,25 +36,26 @@ class View(NamedTuple):
         """On which a waiver must not have expired."""
         return (self.period[1] if self.period else now()).date()
 
-    @property
-    def rows(self) -> FromClause:
-        """`violations`, joined in the past to the version that each had then."""
-        if self.period is None:
-            return violations
-        if self.seqs is None:
-            start, end, point = versions.c.from_time, versions.c.to_time, self.period[1]
-            held = (start <= point) & (end.is_(None) | (end > point))
+    def as_then(self, name: str) -> ColumnElement[Any]:
+        """A violation's `finding`, `severity` or `unverified` in this view. Null if it was not open."""
+        return self._of_version(versions.c[name]) if self.period else violations.c[name]
+
+    def had(self, severity: str | None) -> Condition:
+        """That a violation was open in this past view, with this severity if one is given."""
+        alike = versions.c.severity == severity if severity else true()
+        return self._of_version(versions.c.from_seq, alike).is_not(None)
+
+    def _of_version(self, column: ColumnElement[Any], *where: Condition) -> ColumnElement[Any]:
+        point: ColumnElement[Any]
+        # Not a join, which a planner may start from the versions, and so read most of them.
+        if self.period and self.seqs is None:
+            start, end, point = versions.c.from_time, versions.c.to_time, literal(self.period[1], UtcTime)
         else:
-            seq = self.seq_of(violations.c.repo_id)
-            held = (versions.c.from_seq <= seq) & (versions.c.to_seq.is_(None) | (versions.c.to_seq > seq))
-        return violations.join(versions, (versions.c.violation_id == violations.c.id) & held)
+            start, end, point = versions.c.from_seq, versions.c.to_seq, self.seq_of(violations.c.repo_id)
+        held = (versions.c.violation_id == violations.c.id) & (start <= point) & (end.is_(None) | (end > point))
+        return select(column).where(held, *where).correlate(violations).limit(1).scalar_subquery()
 
-    @property
-    def version(self) -> FromClause:
-        """The table of `rows` that holds `finding`, `severity` and `unverified`."""
-        return versions if self.period else violations
-
-    def seq_of(self, repo_id: ColumnElement[Any]) -> ColumnElement[int]:
+    def seq_of(self, repo_id: ColumnElement[Any]) -> ColumnElement[Any]:
         return case(dict(self.seqs or {}) or {0: 0}, value=repo_id).cast(BigInteger)
 
     def covers(self, repo_id: ColumnElement[Any]) -> Condition:
@@ -72,8 +73,8 @@ class View(NamedTuple):
 def overlapping(first: datetime, last: datetime) -> list[Condition]:
     """For each lifetime class, its violations that were open at some instant of the period."""
     begun = violations.c.opened_time <= last
-    # As a CASE it cannot tempt a planner to the index on `closed_time`, which would find nearly every row.
-    not_ended = case((violations.c.closed_time >= first, 1), else_=0) == 1
+    # As an expression it cannot tempt a planner to the index on `closed_time`, which would find nearly every row.
+    not_ended = func.coalesce(violations.c.closed_time, violations.c.opened_time) >= first
     ranges: list[Condition] = [(violations.c.lifetime == OPEN) & begun]
     for lifetime, longest in LONGEST.items():
         recent = violations.c.opened_time >= first - longest if longest else true()

@@ -14,7 +14,8 @@ from zonewarden.history.items import as_items, stored_items
 from zonewarden.history.lifetimes import LONGEST
 from zonewarden.history.overlay import may_be_waived, waivers_in
 from zonewarden.history.paging import Key, Keyed, bad_cursor, page, read_cursor
-from zonewarden.history.scope import Condition, among, find_repo
+from zonewarden.history.scope import Condition, among
+from zonewarden.history.sql import true_of
 from zonewarden.history.view import View, view_of
 from zonewarden.store.columns import indexable
 from zonewarden.store.tables import repos, tip_findings, violations
@@ -23,6 +24,8 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _EVERY_TIME = range(*((datetime(year, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND for year in (2, 9999)))
 _LARGEST_BATCH = 1000
+# Of all violations, about how many have one given value of each.
+_USUAL_SHARES = {"namespace": 0.01, "rule": 0.05, "cluster": 0.1, "severity": 0.3}
 
 
 class _Part(IntEnum):
@@ -49,16 +52,6 @@ def one_violation(connection: Connection, number: int) -> Json:
     for item in stored_items(connection, View(None), violations.c.id == number):
         return item
     raise NotFoundError("id", f"there is no violation {number}")
-
-
-def changed_between(connection: Connection, repo: str, after: int, upto: int) -> tuple[list[Json], list[Json]]:
-    """What a run of one repository's evaluations opened, and what it closed."""
-    own = violations.c.repo_id == find_repo(connection, repo).id
-    opened, closed = (
-        stored_items(connection, View(None), own & seq.between(after + 1, upto))
-        for seq in (violations.c.opened_seq, violations.c.closed_seq)
-    )
-    return opened, closed
 
 
 def _listed(connection: Connection, wanted: ViolationFilter, after: Key | None, batch: int) -> Iterator[Keyed]:
@@ -105,7 +98,7 @@ def _from_tips(
         return
     key = tip_findings.c.repo_id, tip_findings.c.position
     query = select(*key, tip_findings.c.finding, repos.c.name, repos.c.team).join(repos)
-    query = query.where(among(tip_findings.c.repo_id, view.provisional), *_labels(wanted, tip_findings, tip_findings))
+    query = query.where(among(tip_findings.c.repo_id, view.provisional), *_labels(connection, wanted, tip_findings))
     while True:
         later = tuple_(*key) > after[1:] if after else true()
         rows = connection.execute(query.where(later).order_by(*key).limit(batch)).all()
@@ -119,12 +112,17 @@ def _from_tips(
 def _from_history(
     connection: Connection, view: View, wanted: ViolationFilter, after: Key | None, batch: int
 ) -> Iterator[Keyed]:
-    conditions = [*_labels(wanted, violations, view.version), *_bounds(wanted)]
+    conditions = [*_bounds(wanted)]
+    if wanted.at:
+        # The severity may have changed since.
+        conditions += [*_labels(connection, wanted._replace(severity=None), violations), view.had(wanted.severity)]
+    else:
+        conditions += _labels(connection, wanted, violations)
     if wanted.waived:
         conditions.append(may_be_waived(violations, waivers_in(connection, view)))
     ranges = _ranges(view, wanted)
     while ranges:
-        heads = [_head(view, clock, [within, *conditions], after, batch) for clock, within in ranges]
+        heads = [_head(clock, [within, *conditions], after, batch) for clock, within in ranges]
         merged = union_all(*heads).subquery()
         keys = connection.execute(select(merged).order_by(merged.c.time.desc(), merged.c.id.desc()).limit(batch)).all()
         items = stored_items(connection, view, among(violations.c.id, [key.id for key in keys]))
@@ -138,9 +136,9 @@ def _from_history(
         batch = max(batch, min(2 * batch, _LARGEST_BATCH))
 
 
-def _head(view: View, clock: ColumnElement[Any], where: list[Condition], after: Key | None, size: int) -> Select[Any]:
+def _head(clock: ColumnElement[Any], where: list[Condition], after: Key | None, size: int) -> Select[Any]:
     """The keys of one range's first rows after the cursor."""
-    query = select(clock.label("time"), violations.c.id).select_from(view.rows).where(*where)
+    query = select(clock.label("time"), violations.c.id).where(*where)
     if after:
         time = _EPOCH + after[1] * _MICROSECOND
         query = query.where(clock <= time, (clock < time) | (violations.c.id < after[2]))
@@ -173,12 +171,10 @@ def _ranges(view: View, wanted: ViolationFilter) -> list[tuple[ColumnElement[Any
     return ranges
 
 
-def _labels(wanted: ViolationFilter, table: FromClause, version: FromClause) -> Iterator[Condition]:
-    for name in ("rule", "cluster", "namespace"):
+def _labels(connection: Connection, wanted: ViolationFilter, table: FromClause) -> Iterator[Condition]:
+    for name, share in _USUAL_SHARES.items():
         if (value := getattr(wanted, name)) is not None:
-            yield table.c[name] == indexable(value)
-    if wanted.severity:
-        yield version.c.severity == wanted.severity.value
+            yield true_of(connection, share, table.c[name] == indexable(str(value)))
 
 
 def _bounds(wanted: ViolationFilter) -> Iterator[Condition]:

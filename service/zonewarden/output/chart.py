@@ -46,14 +46,20 @@ def _round_step(least: float) -> int:
 
 
 def _bands(days: Sequence[Json], ceiling: int) -> Iterator[str]:
-    floor = [ceiling] * len(days)
+    floor, edges = [ceiling] * len(days), []
     for name, colour in SERIES.items():
         roof = [below - day[name] for below, day in zip(floor, days, strict=True)]
         if roof != floor:
             forth = "".join(f"V{y}H{x + 1}" for x, y in enumerate(roof))
             back = "".join(f"V{y}H{x}" for x, y in reversed(list(enumerate(floor))))
-            yield f'<path d="M0 {floor[0]}{forth}{back}Z" fill="{colour}" fill-opacity=".55"/>'
+            yield f'<path d="M0 {floor[0]}{forth}{back}Z" fill="{colour}" fill-opacity=".26"/>'
+            edges.append(
+                f'<path d="M0 {roof[0]}{forth}" fill="none" stroke="{colour}" stroke-width="1.5"'
+                ' vector-effect="non-scaling-stroke"/>'
+            )
         floor = roof
+    # Where an empty band's edge lies on a lower one's, the lower shows.
+    yield from reversed(edges)
 
 
 def _tooltips(days: Sequence[Json], ceiling: int) -> Iterator[str]:
@@ -84,8 +90,7 @@ def _dates(days: Sequence[Json]) -> Iterator[str]:
 
 
 def _legend() -> Iterator[str]:
-    entries = "".join(
-        f'<tspan dx="12" fill="{colour}">■</tspan><tspan dx="4" {_TEXT}>{name}</tspan>'
-        for name, colour in SERIES.items()
+    entries = "\u2003".join(
+        f'<tspan fill="{colour}">■</tspan> <tspan {_TEXT}>{name}</tspan>' for name, colour in SERIES.items()
     )
     yield f'<text x="100%" y="14" text-anchor="end">{entries}</text>'
