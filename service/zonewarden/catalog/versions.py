@@ -24,6 +24,8 @@ def is_older(version: Version, than: Version) -> bool:
 
 class Feature(NamedTuple):
     name: str
+    # In words, or the path of a ComputeClass field.
+    used_when: str
     # "any", "autopilot" or "standard".
     mode: str
     # Each holds for its own minor version, and the last for all later ones.
@@ -31,7 +33,7 @@ class Feature(NamedTuple):
 
     @classmethod
     def from_row(cls, row: Row) -> Self:
-        return cls(row["feature"], row["mode"] or "any", items(row["min_version"]))
+        return cls(row["feature"], row["used_when"], row["mode"] or "any", items(row["min_version"]))
 
     def unmet_minimum(self, version: Version) -> str | None:
         parsed = [(minimum, text) for text in self.minimums if (minimum := parse_version(text))]

@@ -21,8 +21,8 @@ class Doubts(NamedTuple):
 
     def cover(self, finding: Finding, exists: bool) -> bool:
         """Whether an earlier finding, not reported now, may still hold. `exists`: its object was read."""
-        if finding.resource is None:
-            return finding.primary.path in self.unread
+        if finding.resource is None or finding.is_about_a_file:
+            return finding.unit in self.unread or (finding.resource is not None and finding.unit in self.partly_read)
         key, rule = finding.object_key, finding.rule
         if self.checks & {(key, EVERY, EVERY), (key, rule, EVERY), (key, rule, finding.subject)}:
             return True
@@ -67,8 +67,8 @@ class WatchedField(NamedTuple):
 
     @classmethod
     def from_json(cls, data: Json) -> Self:
-        nested = {"resource": Resource(**data["resource"]), "location": Location.from_json(data["location"])}
-        return cls(**data | nested | {"severity": Severity(data["severity"])})
+        nested: Json = {"resource": Resource(**data["resource"]), "location": Location.from_json(data["location"])}
+        return cls(**data | nested)._replace(severity=Severity(data["severity"]))
 
 
 class FieldStep(NamedTuple):

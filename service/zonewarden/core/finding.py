@@ -1,5 +1,6 @@
 """A finding, and the places and object that it is about."""
 
+import hashlib
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
@@ -73,6 +74,11 @@ def file_key(path: str) -> str:
     return f"file|{path}"
 
 
+def fingerprint(rule: str, key: str, subject: str) -> str:
+    """Holds no line and no message, so that it outlives edits around the fault."""
+    return hashlib.sha256(ascii((rule, key, subject)).encode()).hexdigest()[:32]
+
+
 class Finding(NamedTuple):
     rule: str
     severity: Severity
@@ -92,8 +98,15 @@ class Finding(NamedTuple):
     waived: bool = False
 
     @property
+    def is_about_a_file(self) -> bool:
+        """The fault is in a file's text, whichever units use the file."""
+        return self.resource is None or self.rule == "duplicate-key"
+
+    @property
     def object_key(self) -> str:
-        return object_key(self.cluster, self.unit, self.resource) if self.resource else file_key(self.primary.path)
+        if self.resource is None or self.is_about_a_file:
+            return file_key(self.unit)
+        return object_key(self.cluster, self.unit, self.resource)
 
     @property
     def order(self) -> tuple[str, int, int, str, str]:

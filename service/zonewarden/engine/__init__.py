@@ -1,0 +1,1 @@
+"""A tree and a policy to findings, unknowns, placements and coverage."""

@@ -1,0 +1,199 @@
+"""Runs the rules on one entity."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from zonewarden.core.coverage import Gap
+from zonewarden.core.evaluation import EVERY, WatchedField
+from zonewarden.core.finding import Severity, object_key
+from zonewarden.core.placements import PlacementRecord
+from zonewarden.engine.custom_rules import custom_verdicts
+from zonewarden.engine.outcome import NOTHING, Draft, Outcome, Publisher, one_line
+from zonewarden.engine.records import placement_record
+from zonewarden.model.borrowers import Borrower
+from zonewarden.model.companions import Service
+from zonewarden.model.entity import Entity, Unread
+from zonewarden.model.node_spec import NodeConsumer
+from zonewarden.model.scope import Scope
+from zonewarden.model.workload import Workload
+from zonewarden.placement.borrowing import borrowed_workloads
+from zonewarden.placement.services import group_of_service, group_of_workload
+from zonewarden.placement.solver import place
+from zonewarden.policy.custom import CustomRuleError
+from zonewarden.render.units import Unit
+from zonewarden.rules.registry import all_rules, checks_for
+from zonewarden.rules.rule import Report, Rule, Unknown
+from zonewarden.rules.watched import watches_of
+
+Found = list[tuple[Rule, Report]]
+
+
+def check_text(unit: Unit, cluster: str | None, publisher: Publisher) -> Outcome:
+    """The faults of a file that are there before any object is."""
+    subjects = [(document, None) for document in unit.broken] + [(key, key.resource) for key in unit.duplicates]
+    findings = (
+        publisher.finding(rule.id, rule.severity, report, resource, cluster, unit)
+        for subject, resource in subjects
+        for rule, check in checks_for(type(subject))
+        for report in check(subject)
+        if isinstance(report, Report)
+    )
+    return Outcome(tuple(Draft(finding) for finding in findings if finding), gaps=unit.gaps)
+
+
+def check_entity(scope: Scope, publisher: Publisher) -> Outcome:
+    return NOTHING if isinstance(scope.entity, Unread) else _Inspection(scope, publisher).run()
+
+
+def failure_gap(path: str, line: int, what: str, error: Exception) -> Gap:
+    return Gap(path, max(line, 1), one_line(f"{what} failed with {type(error).__name__}; please report this as a bug"))
+
+
+class _Inspection:
+    def __init__(self, scope: Scope, publisher: Publisher) -> None:
+        self.scope = scope
+        self.entity = scope.entity
+        self.publisher = publisher
+        config = self.entity.home.cluster
+        self.is_gke = config is None or config.provider == "gke"
+        self.drafts: list[Draft] = []
+        self.doubts: list[tuple[str, str]] = []
+        self.gaps: list[Gap] = []
+        self.placements: list[PlacementRecord] = []
+        self.watched: list[WatchedField] = []
+
+    def run(self) -> Outcome:
+        entity = self.entity
+        self._guarded(EVERY, f"placing {entity}", self._apply_built_in_rules)
+        if self.publisher.policy.custom_rules:
+            self._apply_custom_rules()
+        if not (self.drafts or self.doubts or self.gaps or self.watched):
+            return Outcome(placements=tuple(self.placements)) if self.placements else NOTHING
+        key = object_key(entity.cluster_name, entity.home.unit.name, entity.resource)
+        doubts = tuple((key, rule, subject) for rule, subject in dict.fromkeys(self.doubts))
+        return Outcome(tuple(self.drafts), doubts, tuple(self.gaps), tuple(self.placements), tuple(self.watched))
+
+    def _apply_built_in_rules(self) -> None:
+        entity, scope = self.entity, self.scope
+        if isinstance(entity, Workload):
+            self._publish(entity, self._judge_workload(entity))
+            self._record(entity)
+        elif isinstance(entity, Borrower):
+            self._judge_borrower(entity)
+        elif isinstance(entity, Service):
+            self._publish(entity, self._judge([group_of_service(entity, scope)], scope))
+        else:
+            self._publish(entity, self._judge([entity, *_specs(entity)], scope))
+            self._watch()
+
+    def _judge_workload(self, workload: Workload) -> Found:
+        scope = self.scope if workload is self.entity else self.scope.of(workload)
+        found = self._judge([workload, *_specs(workload)], scope)
+        variants = [self._judge([one, group_of_workload(one, scope)], scope) for one in place(workload, scope)]
+        # Where its class may be one of several, only what holds for all of them is reported.
+        claims = [{(rule.id, report.subject) for rule, report in variant} for variant in variants[1:]]
+        shared = [(r, report) for r, report in variants[0] if all((r.id, report.subject) in c for c in claims)]
+        if claims:
+            self.doubts += [(rule.id, EVERY) for variant in variants for rule, _ in variant]
+        return found + shared
+
+    def _judge_borrower(self, borrower: Borrower) -> None:
+        for workload, lender in borrowed_workloads(borrower, self.scope):
+            # The faults of the template itself are reported on the object that holds it.
+            theirs = _Inspection(self.scope.of(lender), self.publisher)._judge_workload(lender) if lender else []
+            known = {(rule.id, report.locations[0][:3]) for rule, report in theirs if report.locations}
+            found = self._judge_workload(workload)
+            self._publish(
+                workload,
+                [(r, rep) for r, rep in found if not rep.locations or (r.id, rep.locations[0][:3]) not in known],
+            )
+            self._record(workload)
+
+    def _judge(self, subjects: Iterable[Any], scope: Scope) -> Found:
+        found: Found = []
+        entity = scope.entity
+        is_partial = entity.is_partial if isinstance(entity, Workload) else entity.home.manifest.partial
+        for subject in filter(None, subjects):
+            unknown = subject.unknown
+            for rule, check in checks_for(type(subject)):
+                if not (self.is_gke or rule.portable):
+                    continue
+                if (unknown and rule.needs & unknown) or (is_partial and rule.whole):
+                    self.doubts.append((rule.id, EVERY))
+                    if is_partial and rule.whole:
+                        continue
+                try:
+                    for verdict in check(subject, scope):
+                        if isinstance(verdict, Unknown):
+                            self.doubts.append((rule.id, _subject(entity, verdict.subject)))
+                        else:
+                            found.append((rule, verdict))
+                except Exception as error:
+                    self._note_failure(rule.id, f"rule {rule.id} on {entity}", error)
+        return found
+
+    def _publish(self, entity: Entity, found: Found) -> None:
+        loud = {rule.id for rule, report in found if (report.severity or rule.severity) is not Severity.INFO}
+        for rule, report in found:
+            report = report._replace(subject=_subject(entity, report.subject))
+            if loud.intersection(report.yields_to):
+                self.doubts.append((rule.id, report.subject))
+            else:
+                self._draft(rule.id, rule.severity, report)
+
+    def _draft(self, rule: str, severity: Severity, report: Report) -> None:
+        entity = self.entity
+        report = report._replace(locations=report.locations or [entity.label()])
+        finding = self.publisher.finding(rule, severity, report, entity.resource, entity.cluster_name, entity.home.unit)
+        if finding:
+            self.drafts.append(Draft(finding, entity.root["kind"].line))
+
+    def _record(self, workload: Workload) -> None:
+        if not workload.home.manifest.partial:
+            self.placements.append(placement_record(workload, self.scope))
+
+    def _watch(self) -> None:
+        entity, unit = self.entity, self.entity.home.unit
+        for rule, field, value, location in watches_of(entity, self.scope) if self.is_gke else ():
+            if severity := self.publisher.severity(rule, all_rules()[rule].severity, unit):
+                place = self.publisher.quote(location)
+                names = (entity.resource, entity.cluster_name, unit.name, one_line(field))
+                self.watched.append(WatchedField(rule, severity, *names, value, place))
+
+    def _apply_custom_rules(self) -> None:
+        entity = self.entity
+        for rule in self.publisher.policy.custom_rules:
+            try:
+                for verdict in custom_verdicts(rule, entity, self.placements):
+                    if isinstance(verdict, Unknown):
+                        self.doubts.append((rule.id, verdict.subject))
+                    else:
+                        self._draft(rule.id, rule.severity, verdict)
+            except CustomRuleError as error:
+                self.doubts.append((rule.id, EVERY))
+                reason = one_line(f"rule {rule.id} has no answer for {entity}: {error}")
+                self.gaps.append(Gap(*entity.label()[:2], reason))
+            except Exception as error:
+                self._note_failure(rule.id, f"rule {rule.id} on {entity}", error)
+
+    def _guarded(self, rule: str, what: str, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Exception as error:
+            self._note_failure(rule, what, error)
+
+    def _note_failure(self, rule: str, what: str, error: Exception) -> None:
+        self.doubts.append((rule, EVERY))
+        self.gaps.append(failure_gap(self.entity.resource.path, self.entity.root.line, what, error))
+
+
+def _specs(entity: Entity) -> Iterator[Any]:
+    """Its descriptions of nodes, but for that of a Pod that asks nothing."""
+    return (spec for spec in entity.specs if spec.node) if isinstance(entity, NodeConsumer) else iter(())
+
+
+def _subject(entity: Entity, subject: str) -> str:
+    """A field's path already says which Pod template is meant."""
+    if not entity.part or subject == EVERY or subject.startswith("spec."):
+        return subject
+    return f"{entity.part} {subject}".rstrip()

@@ -1,0 +1,33 @@
+"""Puts each location's source line beside it."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+from zonewarden.core.finding import Location
+from zonewarden.core.text import printable
+from zonewarden.core.tree import Tree, UnreadableFileError
+from zonewarden.manifests.excerpts import source_lines
+
+_WIDTH = 160
+_FILES_KEPT = 64
+
+Quote = Callable[[Location], Location]
+
+
+def quoter(tree: Tree) -> Quote:
+    @lru_cache(maxsize=_FILES_KEPT)
+    def lines_of(path: str) -> list[str]:
+        try:
+            return source_lines(tree.read(path)) if path in tree.entries else []
+        except UnreadableFileError:
+            return []
+
+    def quote(place: Location) -> Location:
+        lines = lines_of(place.path)
+        text = lines[place.line - 1].rstrip() if 0 < place.line <= len(lines) else ""
+        start = max(0, min(place.column - _WIDTH // 2, len(text) - _WIDTH))
+        # One character for one, so that columns stay true.
+        shown = "".join(c if c.isprintable() else " " for c in text[start : start + _WIDTH])
+        return place._replace(message=printable(place.message), source=shown, source_column=start + 1)
+
+    return quote

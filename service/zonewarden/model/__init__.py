@@ -1,0 +1,1 @@
+"""One type for each thing that bears on placement, whichever API declares it."""

@@ -1,0 +1,69 @@
+"""A Pod's tolerations, and its rules about other Pods."""
+
+from typing import NamedTuple
+
+from zonewarden.manifests.node import MISSING, Node
+from zonewarden.model import labels
+from zonewarden.model.node_spec import Taint
+from zonewarden.model.requirements import LabelSelector
+from zonewarden.model.terms import PREFERRED, REQUIRED
+
+
+def may_tolerate(tolerations: Node, taint: Taint, by_name: bool = False) -> bool:
+    """What cannot be read may tolerate anything. `by_name`: only a toleration with that key counts, of any effect."""
+    if tolerations and type(tolerations.value) is not list:
+        return True
+    return any(type(item.value) is not dict or _may_tolerate(item, taint, by_name) for item in tolerations.elements)
+
+
+def _may_tolerate(toleration: Node, taint: Taint, by_name: bool) -> bool:
+    def may_equal(field: str, *accepted: str) -> bool:
+        node = toleration[field]
+        return (node.text if node else "") in (None, *accepted)
+
+    takes_any_value = not may_equal("operator", "Equal", "") or toleration["operator"].is_placeholder
+    key_fits = may_equal("key", taint.key) or (takes_any_value and not by_name and may_equal("key", ""))
+    effect_fits = by_name or may_equal("effect", "", taint.effect)
+    return key_fits and effect_fits and (takes_any_value or may_equal("value", taint.value))
+
+
+class PodRule(NamedTuple):
+    """A spread constraint, or one term of Pod affinity or anti-affinity."""
+
+    node: Node
+    is_required: bool
+    # None where an operator writes one that selects the object's own Pods.
+    selector: LabelSelector | None
+
+    @property
+    def topology_key(self) -> Node:
+        return self.node["topologyKey"]
+
+    @property
+    def is_by_zone(self) -> bool:
+        return labels.canonical(self.topology_key.text or "") == labels.ZONE
+
+
+def spread_rules(constraints: Node) -> list[PodRule]:
+    return [
+        PodRule(node, node["whenUnsatisfiable"].word == "DoNotSchedule", LabelSelector(node["labelSelector"]))
+        for node in constraints.elements
+        if node.fields
+    ]
+
+
+def affinity_rules(block: Node) -> list[PodRule]:
+    """From `podAffinity` or `podAntiAffinity`."""
+    if block is MISSING:
+        return []
+    terms = [(node, True) for node in block[REQUIRED].elements]
+    terms += [(node["podAffinityTerm"], False) for node in block[PREFERRED].elements]
+    return [PodRule(node, required, LabelSelector(node["labelSelector"])) for node, required in terms if node.fields]
+
+
+def cnpg_anti_affinity(affinity: Node) -> list[PodRule]:
+    rules = affinity_rules(affinity["additionalPodAntiAffinity"])
+    is_enabled = affinity["enablePodAntiAffinity"].flag if affinity["enablePodAntiAffinity"] else True
+    if is_enabled and affinity["topologyKey"]:
+        rules.append(PodRule(affinity, affinity["podAntiAffinityType"].word == "required", None))
+    return rules

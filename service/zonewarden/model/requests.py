@@ -1,0 +1,71 @@
+"""What a Pod asks of its node."""
+
+import re
+from typing import NamedTuple
+
+from zonewarden.manifests.node import Node
+
+_QUANTITY = re.compile(
+    r"(\+?(?:[0-9]{1,30}\.?[0-9]{0,30}|\.[0-9]{1,30})(?:[eE][-+]?[0-9]{1,2})?)([KMGTPE]i|[numkMGTPE]?)"
+)
+_FACTORS = {"": 1.0, "n": 1e-9, "u": 1e-6, "m": 1e-3, "k": 1e3, "Ki": 2.0**10}
+_FACTORS |= {unit: 1000.0**power for power, unit in enumerate("MGTPE", 2)}
+_FACTORS |= {f"{unit}i": 1024.0**power for power, unit in enumerate("MGTPE", 2)}
+
+
+class Request(NamedTuple):
+    """A Pod's total of one resource. Where a part is unknown it is a lower bound."""
+
+    amount: float = 0
+    nodes: tuple[Node, ...] = ()
+    is_known: bool = True
+
+    @property
+    def is_possible(self) -> bool:
+        return self.amount > 0 or not self.is_known
+
+
+_NONE = Request()
+
+
+def parse_quantity(node: Node) -> float | None:
+    found = _QUANTITY.fullmatch(str(node.value)) if type(node.value) in (str, int, float) else None
+    return float(found[1]) * _FACTORS[found[2]] if found else None
+
+
+def total_request(containers: list[Node], init_containers: list[Node], resource: str) -> Request:
+    """The larger of all that runs together and the peak while any init container runs."""
+    sidecars, peak = _NONE, _NONE
+    for container in init_containers:
+        running = _sum(sidecars, _own(container, resource))
+        peak = _larger(peak, running)
+        if container["restartPolicy"].word == "Always":
+            sidecars = running
+    for container in containers:
+        sidecars = _sum(sidecars, _own(container, resource))
+    return _larger(sidecars, peak)
+
+
+def _own(container: Node, resource: str) -> Request:
+    resources = container["resources"]
+    requests, limits = resources["requests"], resources["limits"]
+    if not requests[resource] and not limits[resource]:
+        is_hidden = any(type(node.value) is str for node in (container, resources, requests, limits))
+        return Request(is_known=False) if is_hidden else _NONE
+    # A limit alone also sets the request.
+    amount = parse_quantity(requests[resource] or limits[resource])
+    nodes = tuple(node for node in (requests[resource], limits[resource]) if node)
+    is_extended = "/" in resource
+    return Request(amount or 0, nodes if is_extended else nodes[:1], amount is not None)
+
+
+def _sum(left: Request, right: Request) -> Request:
+    if left is _NONE or right is _NONE:
+        return right if left is _NONE else left
+    return Request(round(left.amount + right.amount, 6), left.nodes + right.nodes, left.is_known and right.is_known)
+
+
+def _larger(left: Request, right: Request) -> Request:
+    if right is _NONE:
+        return left
+    return (right if right.amount > left.amount else left)._replace(is_known=left.is_known and right.is_known)

@@ -1,0 +1,92 @@
+"""StorageClasses, volumes and claims."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from zonewarden.manifests.node import MISSING
+from zonewarden.manifests.placeholders import is_placeholder
+from zonewarden.model import labels
+from zonewarden.model.entity import Entity, Home, Key, Stated, stated_text, topics
+from zonewarden.model.requirements import Requirement, by_key, expression_requirements
+
+_DISK_PROVISIONERS = ("pd.csi.storage.gke.io", "kubernetes.io/gce-pd")
+_VOLUME_HANDLE = re.compile(r"projects/[^/]+/(zones|regions)/([^/]+)/disks/[^/]+")
+_ALWAYS_REGIONAL = "hyperdisk-balanced-high-availability"
+# The disk type of each StorageClass that GKE installs.
+INSTALLED_CLASSES = {"standard-rwo": "pd-balanced", "premium-rwo": "pd-ssd"}
+
+
+class Topology(NamedTuple):
+    """Where a disk can be. No zones: nothing known bounds it."""
+
+    zones: tuple[Stated[str], ...] = ()
+    is_known: bool = True
+
+
+def _topology(terms: list[list[Requirement]]) -> Topology:
+    zones: list[Stated[str]] = []
+    for term in terms:
+        condition = by_key(term).get(labels.ZONE)
+        if not condition or condition.values is None:
+            return Topology(is_known=not any(requirement.is_open for requirement in term))
+        # The in-tree driver joins a regional disk's zones with two underscores.
+        zones += [Stated(name, zone.node) for zone in condition.values.values() for name in zone.value.split("__")]
+    return Topology(tuple(zones))
+
+
+class StorageClass(Entity):
+    def __init__(self, home: Home) -> None:
+        super().__init__(home)
+        root = self.root
+        self.parameters = parameters = root["parameters"]
+        self.is_disk = root["provisioner"].text in _DISK_PROVISIONERS
+        given = parameters["type"] or (parameters if parameters.is_placeholder else MISSING)
+        self.disk_type = stated_text(given) if given else Stated("pd-standard", root["provisioner"])
+        regional = (("replication-type", "regional-pd"), ("type", _ALWAYS_REGIONAL))
+        self.regional = next((parameters[key] for key, value in regional if parameters[key].text == value), MISSING)
+        self.binding_mode = root["volumeBindingMode"]
+        self.topologies = allowed = root["allowedTopologies"]
+        terms = [expression_requirements(term["matchLabelExpressions"], "In") for term in allowed.elements]
+        self.topology = Topology(is_known=False) if allowed.is_placeholder else _topology(terms)
+        is_hidden = not (self.topology.is_known and self.disk_type) or self.binding_mode.is_placeholder
+        self.unknown = topics(volumes=is_hidden, zones=not self.topology.is_known)
+
+    @property
+    def binds_at_once(self) -> bool:
+        return not self.binding_mode or self.binding_mode.word == "Immediate"
+
+    def index_keys(self) -> Iterable[Key]:
+        return () if self.home.manifest.partial else [("storage-class", self.resource.name)]
+
+    def named_zones(self) -> Iterable[Stated[str]]:
+        return self.topology.zones
+
+
+class Volume(Entity):
+    def __init__(self, home: Home) -> None:
+        super().__init__(home)
+        spec = self.root["spec"]
+        terms = spec.at("nodeAffinity", "required", "nodeSelectorTerms").elements
+        self.topology = _topology([expression_requirements(term["matchExpressions"]) for term in terms])
+        handle = spec["csi"]["volumeHandle"]
+        is_disk = spec["csi"]["driver"].text in _DISK_PROVISIONERS and type(handle.value) is str
+        found = _VOLUME_HANDLE.fullmatch(str(handle.value)) if is_disk else None
+        self.regional = handle if found and found[1] == "regions" else MISSING
+        if found and found[1] == "zones" and not self.topology.zones:
+            is_known = not is_placeholder(found[2])
+            self.topology = Topology((Stated(found[2], handle),) if is_known else (), is_known)
+        self.claim = spec["claimRef"]
+        self.unknown = topics(zones=not self.topology.is_known)
+
+    def index_keys(self) -> Iterable[Key]:
+        claim = ("claimed-volume", self.claim["namespace"].text or "default", self.claim["name"].text or "")
+        return () if self.home.manifest.partial else [("volume", self.resource.name), claim]
+
+    def named_zones(self) -> Iterable[Stated[str]]:
+        return self.topology.zones
+
+
+class Claim(Entity):
+    def index_keys(self) -> Iterable[Key]:
+        return [("claim", self.namespace, self.resource.name)]

@@ -1,0 +1,156 @@
+"""One Pod template of one object."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from zonewarden.manifests.node import MISSING, Node
+from zonewarden.model import labels
+from zonewarden.model.entity import NO_TOPICS, Home, Key, Stated, Topic, stated
+from zonewarden.model.node_spec import NodeConsumer
+from zonewarden.model.pod_relations import affinity_rules, cnpg_anti_affinity, spread_rules
+from zonewarden.model.requests import Request, total_request
+from zonewarden.model.requirements import Requirement, expression_requirements
+from zonewarden.model.templates import Template
+from zonewarden.model.terms import PREFERRED, REQUIRED, read_terms
+
+_QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+_KAFKA_LABEL = "strimzi.io/cluster"
+_MIN_SCALE = ("autoscaling.knative.dev/min-scale", "autoscaling.knative.dev/minScale")
+
+
+class Workload(NodeConsumer):
+    def __init__(self, home: Home, template: Template) -> None:
+        super().__init__(home)
+        self.template = template
+        self.source = template.source
+        self.part = template.name
+        self.pod = pod = template.trail[-1][1]
+        self.metadata = template.trail[-2][1]["metadata"] if len(template.trail) > 1 else MISSING
+        # All the templates of its object, itself included.
+        self.siblings: list[Workload] = [self]
+        # What it does not say is unknown. A built-in kind without containers is a patch for something.
+        self.is_partial = home.manifest.partial or (self.source.own_labels and not pod["containers"])
+
+        affinity, is_cnpg = pod["affinity"], self.source.form == "cnpg"
+        fields = affinity if is_cnpg else pod
+        selector = MISSING if self.source.form == "strimzi" else fields["nodeSelector"]
+        self.node_affinity = affinity["nodeAffinity"]
+        hidden = next((node for node in (pod, affinity, self.node_affinity) if type(node.value) is str), None)
+        self.terms = read_terms(str(self), selector, hidden or self.node_affinity[REQUIRED])
+        self.specs = [spec for term in self.terms for spec in term.specs]
+        self.tolerations = fields["tolerations"]
+        self.spreads = spread_rules(pod["topologySpreadConstraints"])
+        self.pod_affinity = affinity_rules(affinity["podAffinity"])
+        self.anti_affinity = cnpg_anti_affinity(affinity) if is_cnpg else affinity_rules(affinity["podAntiAffinity"])
+
+        written = self.metadata["labels"]
+        self.labels = {key: node.value for key, node in written.fields.items() if type(node.value) is str}
+        self.replicas = self._replicas()
+        self.gpus, self.tpus = self.request(labels.GPU_RESOURCE), self.request(labels.TPU_RESOURCE)
+        self.unknown = self._unknown()
+
+    @property
+    def is_daemon(self) -> bool:
+        return self.resource.kind == "DaemonSet"
+
+    @property
+    def is_bare_pod(self) -> bool:
+        return self.resource.kind == "Pod" and not self.resource.group
+
+    @property
+    def has_known_labels(self) -> bool:
+        """Its Pods carry exactly `labels`, but for those that Kubernetes adds."""
+        written = self.metadata["labels"]
+        is_plain = len(written.fields) == len(self.labels) and not written.holds_placeholder()
+        return self.source.own_labels and not self.is_partial and is_plain
+
+    @property
+    def may_gain_selectors(self) -> bool:
+        """Kueue, or the job that uses a runtime, can add selectors and tolerations."""
+        is_queued = any(_QUEUE_LABEL in metadata["labels"] for metadata in (self.root["metadata"], self.metadata))
+        return is_queued or self.is_partial or self.resource.kind.endswith("TrainingRuntime")
+
+    @property
+    def uses_resource_claims(self) -> bool:
+        return bool(self.pod["resourceClaims"])
+
+    @property
+    def group_size(self) -> Stated[int] | None:
+        node = self.template.group_size
+        return stated(node.integer, node) if node else Stated(1, MISSING)
+
+    @property
+    def kafka_cluster(self) -> str | None:
+        return self.root["metadata"]["labels"][_KAFKA_LABEL].text if self.resource.kind == "KafkaNodePool" else None
+
+    @property
+    def requirements(self) -> list[Requirement]:
+        """Of the selector and of every required term, each once."""
+        return list({id(r): r for term in self.terms for r in term.requirements}.values())
+
+    @property
+    def preferences(self) -> list[Requirement]:
+        terms = self.node_affinity[PREFERRED].elements
+        return [r for term in terms for r in expression_requirements(term["preference"]["matchExpressions"])]
+
+    def selected(self, key: str) -> list[Stated[str]]:
+        """Every value that its selector or required affinity asks for."""
+        return [value for r in self.requirements if r.key == key and r.operator == "In" for value in r.values]
+
+    def request(self, resource: str) -> Request:
+        # Operators that build the Pod themselves keep the main container's resources beside its placement.
+        own = [] if self.source.form == "template" else [self.pod, self.pod["model"]]
+        return total_request([*self.pod["containers"].elements, *own], [*self.pod["initContainers"].elements], resource)
+
+    @cached_property
+    def cpu(self) -> Request:
+        return self.request("cpu")
+
+    @cached_property
+    def memory(self) -> Request:
+        return self.request("memory")
+
+    def named_zones(self) -> Iterable[Stated[str]]:
+        preferred = [v for r in self.preferences if r.key == labels.ZONE and r.operator == "In" for v in r.values]
+        return self.selected(labels.ZONE) + preferred
+
+    def class_nodes(self) -> Iterable[Node]:
+        return [name.node for name in self.selected(labels.CLASS)]
+
+    def index_keys(self) -> Iterable[Key]:
+        namespace = self.namespace
+        keys: list[Key] = [("pods", namespace, key, value) for key, value in self.labels.items()]
+        keys += [("workload", self.resource.kind, self.resource.name), ("workloads", namespace)]
+        for term in self.terms:
+            keys += [("class-user", name.value) for name in term.values(labels.CLASS)]
+        if self.tpus.amount:
+            keys.append(("tpu-workloads",))
+        if self.kafka_cluster:
+            keys.append(("kafka", namespace, self.kafka_cluster))
+        return keys
+
+    def _replicas(self) -> Stated[int] | None:
+        """None where unknown."""
+        node = self.template.replicas
+        if self.resource.group == "serving.knative.dev":
+            node = self.metadata["annotations"][_MIN_SCALE[0]] or self.metadata["annotations"][_MIN_SCALE[1]]
+            if (text := node.text) and text.isascii() and text.isdigit() and len(text) < 9:
+                return Stated(int(text), node)
+        if self.resource.group == "ray.io" and not node:
+            node = self.template.trail[-3][1]["minReplicas"]
+        if node:
+            return stated(node.integer, node)
+        return None if self.is_partial or self.is_daemon else Stated(self.source.default_replicas, MISSING)
+
+    def _unknown(self) -> frozenset[Topic]:
+        hidden = {topic for term in self.terms for topic in term.unknown}
+        if (self.replicas is None and not self.is_daemon) or self.group_size is None:
+            hidden.add(Topic.REPLICAS)
+        if not (self.gpus.is_known and self.tpus.is_known):
+            hidden.add(Topic.REQUESTS)
+        if self.tolerations.holds_placeholder():
+            hidden.add(Topic.LABELS)
+        relations: list[Node] = [self.pod["topologySpreadConstraints"], self.pod["affinity"]["podAntiAffinity"]]
+        if any(relations) and any(node.holds_placeholder() for node in (*relations, self.metadata["labels"])):
+            hidden.add(Topic.SPREAD)
+        return frozenset(hidden) if hidden else NO_TOPICS

@@ -1,0 +1,1 @@
+"""The solver: a workload to where it can run, and why."""

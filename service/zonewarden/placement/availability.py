@@ -1,0 +1,89 @@
+"""Where hardware is offered, and which zone names are real. Missing data is no evidence."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from zonewarden.catalog.catalog import Catalog
+from zonewarden.catalog.hardware import Offer
+from zonewarden.core.spelling import near_miss
+from zonewarden.core.text import listing
+from zonewarden.core.zones import is_ai_zone, is_region, parse_zone
+from zonewarden.manifests.node import Node
+from zonewarden.placement.machines import Machines
+
+
+class Availability(NamedTuple):
+    name: str
+    node: Node
+    offers: list[Offer]
+    # The catalog's table.
+    table: str
+    is_accelerator: bool
+
+    def lacking(self, zones: Collection[str], catalog: Catalog) -> list[str]:
+        """Those of `zones` that are known not to have it."""
+        judged = (z for z in zones if z in catalog.charted_zones and (self.is_accelerator or not is_ai_zone(z)))
+        return sorted(zone for zone in judged if not any(offer.may_have(zone) for offer in self.offers))
+
+    def zones_in(self, region: str | None) -> list[str]:
+        return sorted({z for offer in self.offers for z in offer.zones if z.startswith(f"{region}-")})
+
+
+def availability_of(machines: Machines, catalog: Catalog) -> Availability | None:
+    """Of the scarcest part: the accelerator, or else the family."""
+    if accelerator := machines.gpu or machines.tpu:
+        offers, table = (catalog.gpu_offers, "gpu-zones") if machines.gpu else (catalog.tpu_offers, "tpu-zones")
+        offer = offers.get(accelerator.value)
+        return offer and Availability(accelerator.value, accelerator.node, [offer], table, True)
+    families = sorted(machines.families or ())
+    if not families or not machines.hardware.defining or any(name not in catalog.family_offers for name in families):
+        return None
+    found = [catalog.family_offers[name] for name in families]
+    name = f"family {listing(families, 'or')}"
+    return Availability(name, machines.hardware.defining[0], found, "family-zones", machines.has_accelerator)
+
+
+class WrongZone(NamedTuple):
+    problem: str
+    # What was probably meant.
+    choices: tuple[str, ...]
+    # It is well formed, and may be newer than the catalog.
+    may_be_new: bool = False
+
+
+def judge_zone(name: str, catalog: Catalog) -> WrongZone | None:
+    """None for a known zone, and for another cloud's."""
+    if name in catalog.zones:
+        return None
+    if name in catalog.regions:
+        return WrongZone("is a region, not a zone", tuple(sorted(catalog.standard_zones(name))))
+    zone = parse_zone(name)
+    if zone and zone.region in catalog.regions:
+        if zone.is_ai:
+            return WrongZone("is not a listed AI zone", tuple(sorted(catalog.ai_zones(zone.region))), may_be_new=True)
+        return WrongZone(f"is not a zone of {zone.region}", tuple(sorted(catalog.standard_zones(zone.region))))
+    if _is_another_clouds(name):
+        return None
+    # A new region is a near miss of its neighbours only where its own words are misspelt.
+    is_plausible = zone and _has_known_words(zone.region, catalog)
+    if not is_plausible and (meant := near_miss(name, catalog.zones)):
+        return WrongZone("is not a zone", (meant,))
+    return WrongZone("is not in a listed region", (), may_be_new=True) if zone or is_region(name) else None
+
+
+def is_misspelt_zone(name: str, catalog: Catalog) -> bool:
+    wrong = judge_zone(name, catalog)
+    return wrong is not None and not wrong.may_be_new
+
+
+def _is_another_clouds(name: str) -> bool:
+    """AWS's `us-east-1a` and Azure's `eastus-1` are a few edits from a Google zone."""
+    area, _, last = name.rpartition("-")
+    is_aws = area.count("-") >= 1 and last[:-1].isdigit() and last[-1:].isalpha() and not area[-1].isdigit()
+    return is_aws or last.isdigit()
+
+
+def _has_known_words(region: str, catalog: Catalog) -> bool:
+    known = [name.rstrip("0123456789").split("-") for name in catalog.regions if is_region(name)]
+    area, direction = region.rstrip("0123456789").split("-")
+    return any(area == words[0] for words in known) and any(direction == words[1] for words in known)

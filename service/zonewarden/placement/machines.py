@@ -1,0 +1,219 @@
+"""Which machines fit a description, and how large they are."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from zonewarden.catalog.catalog import Catalog
+from zonewarden.catalog.hardware import BuiltinClass, MachineType, TpuShape
+from zonewarden.core.text import listing
+from zonewarden.manifests.node import Node
+from zonewarden.model.entity import Stated
+from zonewarden.model.node_spec import NO_HARDWARE, Hardware
+
+# Built-in classes that are a list of families, and the architecture that each takes when none is selected.
+FAMILY_CLASSES = {"Balanced": "amd64", "Scale-Out": "amd64"}
+_PERFORMANCE_DEFAULTS = {"amd64": "c4", "arm64": "c4a"}
+# The one shape of A3 that takes no Persistent Disk.
+_HYPERDISK_ONLY_PREFIX = "a3-ultragpu"
+
+
+class Machines(NamedTuple):
+    hardware: Hardware = NO_HARDWARE
+    # None where unconstrained or unknown.
+    families: frozenset[str] | None = None
+    types: tuple[MachineType, ...] | None = None
+    # Named, or implied by the machine type.
+    gpu: Stated[str] | None = None
+    tpu: Stated[str] | None = None
+    # GKE's choice where nothing steers it elsewhere.
+    usual_family: str | None = None
+    # Some name is not in the catalog.
+    is_unlisted: bool = False
+
+    @property
+    def has_accelerator(self) -> bool:
+        return bool(self.gpu or self.tpu or (self.types and all(t.gpu_count or t.tpu_chips for t in self.types)))
+
+
+ANY_MACHINE = Machines()
+
+
+class Conflict(NamedTuple):
+    """No machine has all that is asked."""
+
+    message: str
+    nodes: tuple[Node, ...]
+
+
+class _Demand(NamedTuple):
+    text: str
+    node: Node
+    families: frozenset[str]
+    # It narrows a choice of families, but is none itself.
+    is_filter: bool = False
+
+
+def find_machines(
+    hardware: Hardware, catalog: Catalog, builtin: Stated[BuiltinClass] | None = None
+) -> Machines | Conflict:
+    if hardware == NO_HARDWARE and not builtin:
+        return ANY_MACHINE
+    if _is_unlisted(hardware, catalog):
+        return Machines(hardware, gpu=hardware.gpu, tpu=hardware.tpu, is_unlisted=True)
+    demands = [*_class_demands(builtin, hardware, catalog), *_demands(hardware, catalog, bool(builtin))]
+    families = frozenset(catalog.families)
+    for done, demand in enumerate(demands):
+        if not families & demand.families:
+            rivals = [next((d for d in demands[:done] if not d.families & demand.families), None)]
+            against = list(filter(None, rivals)) or demands[:done]
+            texts, nodes = [d.text for d in against], [d.node for d in against]
+            return Conflict(f"no machine has {listing(texts)} with {demand.text}", (demand.node, *nodes))
+        families &= demand.families
+    if all(demand.is_filter for demand in demands):
+        return Machines(hardware)
+    name, arch = builtin.value.name if builtin else "", hardware.arch.value if hardware.arch else None
+    if name in FAMILY_CLASSES and not (arch or hardware.cpu_platform):
+        families = frozenset(f for f in families if catalog.families[f].arch == FAMILY_CLASSES[name])
+    if builtin and name not in FAMILY_CLASSES and not hardware.defining:
+        usual = _PERFORMANCE_DEFAULTS.get(arch or "amd64") if name == "Performance" else None
+        return Machines(hardware, usual_family=usual if usual in families else None)
+    return _narrowed(hardware, families, catalog)
+
+
+def _is_unlisted(hardware: Hardware, catalog: Catalog) -> bool:
+    machine = hardware.machine_type and catalog.machine_type(hardware.machine_type.value)
+    return bool(
+        (hardware.family and hardware.family.value not in catalog.families)
+        or (hardware.machine_type and not (machine and machine.family in catalog.families))
+        or (hardware.gpu and hardware.gpu.value not in catalog.gpus)
+        or (hardware.tpu and hardware.tpu.value not in catalog.tpus)
+    )
+
+
+def _class_demands(builtin: Stated[BuiltinClass] | None, hardware: Hardware, catalog: Catalog) -> Iterator[_Demand]:
+    if not builtin:
+        return
+    name, text = builtin.value.name, f"class {builtin.value.name}"
+    families = catalog.families.values()
+    if builtin.value.arch:
+        plain = [f for f in families if f.arch == builtin.value.arch and not (hardware.gpu or hardware.tpu)]
+        yield _Demand(text, builtin.node, frozenset(f.name for f in plain) or frozenset({"e2"}))
+    elif not (name == "Accelerator" and hardware.tpu):
+        yield _Demand(text, builtin.node, frozenset(f.name for f in families if name in f.classes))
+
+
+def _demands(hardware: Hardware, catalog: Catalog, is_autopilot_class: bool) -> Iterator[_Demand]:
+    if family := hardware.family:
+        yield _Demand(f"family {family.value}", family.node, frozenset({family.value}))
+    if (named := hardware.machine_type) and (machine := catalog.machine_type(named.value)):
+        yield _Demand(f"machine type {named.value}", named.node, frozenset({machine.family}))
+    if (gpu := hardware.gpu) and (hosts := catalog.gpus[gpu.value].families):
+        yield _Demand(f"GPU {gpu.value}", gpu.node, frozenset(hosts))
+    if tpu := hardware.tpu:
+        hosts = tuple(shape.machine_type.partition("-")[0] for shape in catalog.tpus[tpu.value])
+        yield _Demand(f"TPU {tpu.value}", tpu.node, frozenset(hosts))
+    if (arch := hardware.arch) and arch.value in _PERFORMANCE_DEFAULTS:
+        fitting = frozenset(f.name for f in catalog.families.values() if f.arch in (arch.value, None))
+        yield _Demand(f"architecture {arch.value}", arch.node, fitting, is_filter=True)
+    if platform := hardware.cpu_platform:
+        families, vendor = catalog.families.values(), platform.value.partition(" ")[0]
+        # The list of platforms lags, so outside the built-in classes only the vendor is held against a family.
+        if is_autopilot_class and any(platform.value in f.cpu_platforms for f in families):
+            fitting = frozenset(f.name for f in families if platform.value in f.cpu_platforms)
+            yield _Demand(f"CPU platform {platform.value}", platform.node, fitting, is_filter=True)
+        elif any(vendor in f.vendors for f in families):
+            fitting = frozenset(f.name for f in families if vendor in f.vendors or not f.vendors)
+            yield _Demand(f"an {vendor} CPU ({platform.value})", platform.node, fitting, is_filter=True)
+
+
+def _narrowed(hardware: Hardware, families: frozenset[str], catalog: Catalog) -> Machines | Conflict:
+    named = hardware.machine_type and catalog.machine_type(hardware.machine_type.value)
+    types = [named] if named else [t for f in sorted(families) for t in catalog.types_by_family.get(f, ())]
+    gpu, tpu, chosen = hardware.gpu, hardware.tpu, tuple(hardware.defining)
+    if gpu and any(t.gpu_type for t in types):
+        types = [t for t in types if t.gpu_type == gpu.value]
+        if named and not types:
+            message = f"machine type {named.name} has {named.gpu_type} GPUs, not {gpu.value}"
+            return Conflict(message, (gpu.node, *chosen))
+    if count := hardware.gpu_count:
+        types = [t for t in types if t.gpu_count == count.value] or types
+    if chips := hardware.tpu_chips:
+        types = [t for t in types if t.tpu_chips == chips.value] or types
+    if named and hardware.machine_type:
+        node = hardware.machine_type.node
+        gpu = gpu or (Stated(named.gpu_type, node) if named.gpu_type else None)
+        if named.tpu_chips and not tpu:
+            owners = (
+                name for name, shapes in catalog.tpus.items() if shapes[0].machine_type.startswith(f"{named.family}-")
+            )
+            tpu = next((Stated(name, node) for name in owners), None)
+    machines = Machines(hardware, families, tuple(types) or None, gpu, tpu)
+    return _too_small(machines) or _wrong_boot_disk(machines, catalog) or machines
+
+
+def _too_small(machines: Machines) -> Conflict | None:
+    hardware, types = machines.hardware, machines.types or ()
+    floors = (
+        (hardware.min_cores, "vCPUs", [t.vcpus for t in types]),
+        (hardware.min_memory_gb, "GB", [t.memory_gib for t in types]),
+    )
+    for floor, unit, sizes in floors:
+        largest = max((size or math.inf for size in sizes), default=math.inf)
+        if floor and floor.value > largest:
+            message = f"no {hardware} machine has {floor.value} {unit}; the largest has {largest:g}"
+            return Conflict(message, (floor.node, *hardware.defining))
+    return None
+
+
+def _wrong_boot_disk(machines: Machines, catalog: Catalog) -> Conflict | None:
+    disk = machines.hardware.boot_disk
+    if (
+        not disk
+        or not disk.value.startswith("pd-")
+        or refusing_families(machines, disk.value, catalog) != machines.families
+    ):
+        return None
+    message = f"no {machines.hardware} machine takes a {disk.value} boot disk"
+    return Conflict(message, (disk.node, *machines.hardware.defining))
+
+
+def refusing_families(machines: Machines, disk_type: str, catalog: Catalog) -> frozenset[str]:
+    """Those of its families that are known not to attach this type of disk."""
+    families = [catalog.families[name] for name in machines.families or ()]
+    if disk_type.startswith("hyperdisk-"):
+        is_listed = any(disk_type in (f.hyperdisks or ()) for f in catalog.families.values())
+        return frozenset(
+            f.name for f in families if is_listed and f.hyperdisks is not None and disk_type not in f.hyperdisks
+        )
+    if not any(disk_type in (f.disks or ()) for f in catalog.families.values()):
+        return frozenset()
+    if machines.types and all(t.name.startswith(_HYPERDISK_ONLY_PREFIX) for t in machines.types):
+        return frozenset(f.name for f in families)
+    return frozenset(f.name for f in families if f.disks is not None and disk_type not in (*f.disks, *f.disputed_disks))
+
+
+def tpu_shapes(machines: Machines, catalog: Catalog) -> list[TpuShape]:
+    """The listed shapes of its topology. An unlisted three-dimensional one is taken to have hosts of four chips."""
+    topology = machines.hardware.tpu_topology
+    listed = catalog.tpus.get(machines.tpu.value, []) if machines.tpu and topology else []
+    if not listed or not topology:
+        return []
+    if shapes := [shape for shape in listed if shape.topology == topology.value]:
+        return shapes
+    sides = topology.value.split("x")
+    is_even_cube = len(sides) == 3 and all(
+        s.isascii() and s.isdigit() and len(s) < 6 and int(s) % 2 == 0 < int(s) for s in sides
+    )
+    if not is_even_cube or listed[-1].topology.count("x") != 2:
+        return []
+    return [listed[-1]._replace(topology=topology.value, chips_per_host=4, hosts=math.prod(map(int, sides)) // 4)]
+
+
+def slice_hosts(machines: Machines, catalog: Catalog, chips: float = 0) -> int:
+    """The fewest hosts that its TPU slice can have, given the chips that a Pod takes; 1 where unknown."""
+    per_host = machines.hardware.tpu_chips.value if machines.hardware.tpu_chips else chips
+    if machines.hardware.machine_type and machines.types:
+        per_host = machines.types[0].tpu_chips
+    shapes = [shape for shape in tpu_shapes(machines, catalog) if per_host in (0, shape.chips_per_host)]
+    return min((shape.hosts for shape in shapes), default=1)

@@ -1,0 +1,103 @@
+"""What the solver finds out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from zonewarden.core.zones import is_ai_zone
+from zonewarden.manifests.node import Node
+from zonewarden.model.entity import Stated, Topics
+from zonewarden.model.node_spec import NodeSpec, Provisioning
+from zonewarden.model.workload import Workload
+from zonewarden.placement.availability import Availability
+from zonewarden.placement.capacity import Shortfall
+from zonewarden.placement.classes import ClassChoice
+from zonewarden.placement.cluster import Cluster
+from zonewarden.placement.limits import Cause, Limit, Zones
+from zonewarden.placement.machines import Machines
+from zonewarden.placement.supply import Supply
+from zonewarden.placement.volumes import Disk
+
+
+class Candidate(NamedTuple):
+    """Nodes that the Pod can get."""
+
+    supply: Supply
+    # What the Pod itself asks of them.
+    wish: NodeSpec
+    machines: Machines
+    provisioning: Stated[Provisioning] | None
+    # None where nothing bounds them.
+    zones: Zones | None
+    limits: Sequence[Limit]
+    # Set where the catalog lists the hardware in none of the zones.
+    unoffered: Availability | None = None
+
+    @property
+    def specs(self) -> list[NodeSpec]:
+        return [self.supply.spec, self.wish] if self.supply.spec else [self.wish]
+
+    @property
+    def is_ai_only(self) -> bool:
+        if self.zones is not None:
+            return all(map(is_ai_zone, self.zones))
+        return bool(self.supply.spec and {kind.value for kind in self.supply.spec.zone_types} == {"AI"})
+
+
+class Exclusion(NamedTuple):
+    """Nodes that it cannot get."""
+
+    cause: Cause
+    # None where the Pod's own constraints are enough.
+    supply: Supply | None
+    # A clause that reads on its own.
+    text: str
+    # The line to edit comes first.
+    nodes: Sequence[Node]
+    shortfall: Shortfall | None = None
+
+
+@dataclass(eq=False)
+class Placement:
+    workload: Workload
+    cluster: Cluster
+    compute_class: ClassChoice | None
+    disks: list[Disk]
+    candidates: list[Candidate]
+    exclusions: list[Exclusion]
+    unknown: Topics
+
+    def __post_init__(self) -> None:
+        # Every zone that nothing known rules out; None where nothing bounds them.
+        self.zones: Zones | None = {}
+        for candidate in self.candidates:
+            if candidate.zones is None:
+                self.zones = None
+                break
+            for zone, nodes in candidate.zones.items():
+                self.zones[zone] = (*self.zones.get(zone, ()), *nodes)
+
+    @property
+    def machine_families(self) -> set[str] | None:
+        found: set[str] = set()
+        for machines in (candidate.machines for candidate in self.candidates):
+            if machines.families is None and machines.usual_family is None:
+                return None
+            found |= machines.families or {machines.usual_family or ""}
+        return found
+
+    @property
+    def trimmed_by(self) -> Limit | None:
+        """Set where its zones rest on where hardware is offered, which cannot carry an error."""
+        limits = (limit for candidate in self.candidates for limit in candidate.limits)
+        return next((limit for limit in limits if limit.cause is Cause.AVAILABILITY), None)
+
+    def blocked_by(self, *causes: Cause) -> list[Exclusion]:
+        """Where it can run nowhere and the nearest misses have one of these causes: those misses."""
+        if self.candidates or not self.exclusions:
+            return []
+        furthest = max(exclusion.cause for exclusion in self.exclusions)
+        return [e for e in self.exclusions if e.cause is furthest] if furthest in causes else []
+
+    def class_trail(self) -> list[Node]:
+        return [self.compute_class.node] if self.compute_class else []

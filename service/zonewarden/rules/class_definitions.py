@@ -1,0 +1,195 @@
+"""Faults of a ComputeClass that its schema lets through."""
+
+from zonewarden.core.finding import Severity
+from zonewarden.manifests.node import Node
+from zonewarden.model.compute_class import ComputeClass
+from zonewarden.model.entity import Topic
+from zonewarden.model.node_spec import Affinity
+from zonewarden.model.scope import Scope, distinct
+from zonewarden.render.units import UnitKind
+from zonewarden.rules.rule import Report, Verdicts, at, rule
+
+
+@rule("class-zone-conflict", Severity.ERROR)
+def zone_conflict(definition: ComputeClass, scope: Scope) -> Verdicts:
+    """A priority says in two ways where its nodes go.
+
+    ## Why it matters
+    GKE refuses `zoneTypes` together with `zones` or with a specific reservation, although the published CRD takes
+    them. `zoneTypes` in `priorityDefaults` counts for every priority. `zones` beside a specific reservation is a
+    warning: the reservation's own zones win.
+
+    ## Bad
+    ```yaml
+    # ComputeClass spec
+    priorities:
+    - location: {zones: [us-central1-a], zoneTypes: [AI]}
+    ```
+
+    ## Good
+    ```yaml
+    # ComputeClass spec
+    priorities:
+    - location: {zones: [us-central1-a]}
+    - location: {zoneTypes: [AI]}
+    ```
+    """
+    defaults = definition.default_location
+    default_types, default_zones = _filled(defaults["zoneTypes"]), _filled(defaults["zones"])
+    if default_types and default_zones:
+        yield Report(
+            f"{definition} has both zoneTypes and zones in priorityDefaults, so GKE refuses the class",
+            "keep one of them, and move the other into priorities of its own",
+            [default_types.key_label("excludes zones"), default_zones.key_label("zones")],
+            "priorityDefaults",
+        )
+    for priority in definition.priorities:
+        spec, own, reservations = priority.spec, priority.node["location"], priority.node["reservations"]
+        types, zones, specific = _filled(own["zoneTypes"]), _filled(own["zones"]), _filled(reservations["specific"])
+        rival, used_types = zones or specific, types or default_types
+        if used_types and rival:
+            what = "zones" if zones else "a specific reservation"
+            where = "zoneTypes" if types else "the zoneTypes of priorityDefaults"
+            yield Report(
+                f"{spec.title} combines {where} with {what}, so GKE refuses the class",
+                f"put zoneTypes and {what} in separate priorities" + ("" if types else ", not in priorityDefaults"),
+                [
+                    rival.key_label("excludes zoneTypes"),
+                    used_types.key_label("zoneTypes"),
+                    *at([*rival.elements[:1], *used_types.elements]),
+                ],
+                spec.subject,
+            )
+        elif specific and (named := _filled(priority.location["zones"])):
+            yield Report(
+                f"{spec.title} has location.zones and a specific reservation; GKE may refuse that, or ignore the zones",
+                "list the zones under `reservations.specific[].zones` instead",
+                [named.key_label("the reservation's zones win"), specific.key_label("a specific reservation")],
+                spec.subject,
+                Severity.WARNING,
+            )
+
+
+def _filled(node: Node) -> Node | None:
+    return node if node.elements or node.is_placeholder else None
+
+
+@rule("class-location-policy", Severity.INFO, Topic.ZONES, Topic.RESERVATIONS)
+def location_policy(definition: ComputeClass, scope: Scope) -> Verdicts:
+    """A priority takes any reservation across zone types without `locationPolicy: ANY`.
+
+    ## Why it matters
+    With `ANY`, GKE scales up where there is capacity at that moment. With the default it balances over the zones,
+    and can pay for on-demand nodes in one zone while a reservation idles in another.
+
+    ## Bad
+    ```yaml
+    # ComputeClass spec
+    priorities:
+    - {machineFamily: n2, location: {zoneTypes: [STANDARD]}, reservations: {affinity: AnyBestEffort}}
+    ```
+
+    ## Good
+    ```yaml
+    # ComputeClass spec
+    priorities:
+    - machineFamily: n2
+      location: {zoneTypes: [STANDARD], locationPolicy: ANY}
+      reservations: {affinity: AnyBestEffort}
+    ```
+    """
+    for spec, location, _ in definition.priorities:
+        policy = location["locationPolicy"]
+        is_settled = policy and policy.word in ("ANY", None)
+        if spec.zone_types and spec.affinity and spec.affinity.value is Affinity.ANY and not is_settled:
+            yield Report(
+                f"{spec.title} takes any reservation across zone types, but balances its nodes over the zones, "
+                "so reserved capacity may stay idle",
+                "set `locationPolicy: ANY` beside zoneTypes",
+                [
+                    *at([policy, location["zoneTypes"]], "needs locationPolicy: ANY"),
+                    spec.affinity.node.label("any reservation"),
+                ],
+                spec.subject,
+            )
+
+
+@rule("class-defaults-shadowed", Severity.WARNING, Topic.ZONES)
+def defaults_shadowed(definition: ComputeClass, scope: Scope) -> Verdicts:
+    """A priority's own `location` hides the zones in `priorityDefaults`.
+
+    ## Why it matters
+    Defaults are taken whole, not merged. A `location` that holds only `locationPolicy` replaces the default one, and
+    that priority's nodes can go to any of the cluster's zones.
+
+    ## Bad
+    ```yaml
+    # ComputeClass spec
+    priorityDefaults: {location: {zones: [us-central1-a, us-central1-b]}}
+    priorities:
+    - {machineFamily: n2, location: {locationPolicy: ANY}}
+    ```
+
+    ## Good
+    ```yaml
+    # ComputeClass spec
+    priorityDefaults: {location: {zones: [us-central1-a, us-central1-b], locationPolicy: ANY}}
+    priorities:
+    - {machineFamily: n2}
+    ```
+    """
+    lost = _filled(definition.default_location["zones"]) or _filled(definition.default_location["zoneTypes"])
+    for priority in definition.priorities if lost else ():
+        own, spec = priority.node["location"], priority.spec
+        is_bare = type(own.value) is dict and own.fields.keys() <= {"locationPolicy"}
+        if lost and is_bare and not priority.node["reservations"]["specific"] and not priority.pools:
+            yield Report(
+                f"{spec.title} has a location without zones, which replaces the default one: its nodes can go anywhere",
+                "repeat the zones in this location, or move locationPolicy into priorityDefaults",
+                [own.label("replaces the default location"), *at([own["locationPolicy"]]), lost.key_label("lost here")],
+                spec.subject,
+            )
+
+
+@rule("class-defined-twice", Severity.WARNING, whole=True)
+def defined_twice(definition: ComputeClass, scope: Scope) -> Verdicts:
+    """Two different classes of one name go to one cluster.
+
+    ## Why it matters
+    A ComputeClass is cluster-scoped, so the one applied last wins. Reported for one file, and for plain manifests
+    under one declared cluster; files that only share a folder are often alternatives.
+
+    ## Bad
+    ```yaml
+    apiVersion: cloud.google.com/v1
+    kind: ComputeClass
+    metadata: {name: fast}
+    spec: {priorities: [{machineFamily: n2}]}
+    ---
+    apiVersion: cloud.google.com/v1
+    kind: ComputeClass
+    metadata: {name: fast}
+    spec: {priorities: [{machineFamily: c3}]}
+    ```
+
+    ## Good
+    ```yaml
+    # ComputeClass spec
+    priorities: [{machineFamily: n2}, {machineFamily: c3}]
+    ```
+    """
+    unit = definition.home.unit
+    if not definition.name_node.text:
+        return
+    for other in scope.every(ComputeClass, ("class", definition.name)):
+        if other is definition:
+            return
+        are_plain = unit.kind is other.home.unit.kind is UnitKind.FILE
+        share_cluster = other.home.unit.name == unit.name or (are_plain and definition.cluster_name)
+        if share_cluster and not other.home.manifest.partial and len(distinct([other, definition])) > 1:
+            yield Report(
+                f"{definition} is also defined, differently, in {other.resource.path}: the one applied last wins",
+                "rename one of them, or merge their priorities",
+                [definition.label("defined again here"), other.label("first defined here")],
+            )
+            return

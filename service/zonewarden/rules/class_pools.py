@@ -1,0 +1,129 @@
+"""Compute classes on Standard clusters, and the pools that serve them."""
+
+from zonewarden.core.finding import Severity
+from zonewarden.core.text import listing
+from zonewarden.manifests.node import MISSING
+from zonewarden.model import labels
+from zonewarden.model.compute_class import DEFAULT_CLASS, ComputeClass
+from zonewarden.model.entity import Entity, Stated, Topic, stated_texts
+from zonewarden.model.infrastructure import POOL_KINDS, NodePool
+from zonewarden.model.scope import Scope, agreed
+from zonewarden.placement.cluster import cluster_of
+from zonewarden.rules.rule import Report, Unknown, Verdicts, at, rule
+
+
+@rule("class-pool-unlabelled", Severity.WARNING, whole=True)
+def pool_unlabelled(definition: ComputeClass, scope: Scope) -> Verdicts:
+    """A pool that a class lists lacks the class's label or taint.
+
+    ## Why it matters
+    Pods select a class by its node label, so they never run on a pool without it. Without the taint, other Pods
+    take the pool's nodes. A pool can belong to one class only.
+
+    ## Given
+    ```yaml
+    # ComputeClass spec
+    priorities: [{nodepools: [pool]}]
+    ```
+
+    ## Bad
+    ```yaml
+    # GCPManagedMachinePool spec
+    instanceType: n2-standard-8
+    ```
+
+    ## Good
+    ```yaml
+    # GCPManagedMachinePool spec
+    instanceType: n2-standard-8
+    kubernetesLabels: {cloud.google.com/compute-class: fast}
+    kubernetesTaints: [{key: cloud.google.com/compute-class, value: fast, effect: NoSchedule}]
+    ```
+    """
+    if definition.name == DEFAULT_CLASS or not definition.name_node.text:
+        return
+    for name in _listed_pools(definition):
+        pool = agreed(scope.nearest(NodePool, ("pool", name.value)))
+        if scope.is_broken(POOL_KINDS, name.value) or (pool and Topic.LABELS in pool.unknown):
+            yield Unknown(name.value)
+        elif pool:
+            label = pool.spec.labels.get(labels.CLASS, MISSING)
+            has_taint = any(t[:3] == (labels.CLASS, definition.name, "NoSchedule") for t in pool.spec.taints)
+            lacking = [
+                part for part, has in (("label", label.text == definition.name), ("taint", has_taint)) if not has
+            ]
+            if lacking:
+                outcome = "the class's Pods never run there" if "label" in lacking else "other Pods can take its nodes"
+                wrong = [label, pool.labels_node] if "label" in lacking else [pool.taints_node]
+                yield Report(
+                    f"{definition} lists {pool}, which lacks the {listing(lacking)} "
+                    f"{labels.CLASS}={definition.name}: {outcome}",
+                    "give the pool that label, and the same taint with effect NoSchedule",
+                    [*at([*wrong, pool.name_node], "not for this class"), name.node.label("listed here")],
+                    name.value,
+                )
+
+
+@rule("class-cannot-scale", Severity.WARNING, whole=True)
+def cannot_scale(definition: ComputeClass, scope: Scope) -> Verdicts:
+    """A class in use on a Standard cluster has no way to get nodes.
+
+    ## Why it matters
+    On Standard, a class either creates pools, with `nodePoolAutoCreation`, or scales pools that exist. Reported where
+    the cluster is declared `complete`, so that every pool is in view.
+
+    ## Given
+    ```yaml
+    # .zonewarden.yaml
+    clusters: [{name: prod, paths: ["**"], mode: standard, complete: true}]
+    ```
+    ```yaml
+    # Pod spec
+    nodeSelector: {cloud.google.com/compute-class: fast}
+    ```
+
+    ## Bad
+    ```yaml
+    # ComputeClass spec
+    priorities: [{machineFamily: n2}]
+    ```
+
+    ## Good
+    ```yaml
+    # ComputeClass spec
+    nodePoolAutoCreation: {enabled: true}
+    priorities: [{machineFamily: n2}]
+    ```
+    """
+    cluster = cluster_of(scope)
+    if not (cluster.complete and cluster.is_standard) or definition.is_autopilot:
+        return
+    users = scope.every(Entity, ("class-user", definition.name))
+    if not users:
+        return
+    pools = scope.every(NodePool, ("pools",))
+    if scope.may_hide(POOL_KINDS) or any(not pool.has_known_name or Topic.LABELS in pool.unknown for pool in pools):
+        yield Unknown()
+        return
+    uses = at((node for node in users[0].class_nodes() if node.text == definition.name), "used here")
+    listed = _listed_pools(definition)
+    for name in listed:
+        if all(pool.name != name.value for pool in pools):
+            yield Report(
+                f"{definition} lists node pool {name.value}, which {cluster} does not have, so that priority gives no node",
+                "name a pool that exists, or define this one",
+                [name.node.label("no such pool"), *uses],
+                name.value,
+            )
+    joined = pools if definition.name == DEFAULT_CLASS else scope.every(NodePool, ("class-pool", definition.name))
+    if not (definition.creates_pools or joined or any(priority.pools for priority in definition.priorities)):
+        switch = definition.spec["nodePoolAutoCreation"]["enabled"]
+        yield Report(
+            f"{definition} creates no pools, and no pool of {cluster} is labelled for it, so its Pods stay Pending",
+            f"set `nodePoolAutoCreation: {{enabled: true}}`, or label and taint a pool with {labels.CLASS}={definition.name}",
+            [*at([switch, definition.name_node], "gets no nodes"), *uses],
+        )
+
+
+def _listed_pools(definition: ComputeClass) -> list[Stated[str]]:
+    return [name for priority in definition.priorities for name in stated_texts(priority.pools)]

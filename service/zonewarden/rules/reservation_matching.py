@@ -1,0 +1,295 @@
+"""Whether reservations and their consumers agree on zone, shape and size."""
+
+from collections.abc import Iterator
+
+from zonewarden.catalog.catalog import Catalog
+from zonewarden.core.finding import Severity
+from zonewarden.core.text import counted, listing
+from zonewarden.core.zones import region_of
+from zonewarden.manifests.node import Node
+from zonewarden.model.entity import Entity, Stated, Topic
+from zonewarden.model.infrastructure import POOL_KINDS, RESERVATION_KINDS, NodePool, Reservation
+from zonewarden.model.node_spec import ANY_NAME, NodeSpec, Origin, ReservationName
+from zonewarden.model.scope import Scope
+from zonewarden.placement.cluster import cluster_of
+from zonewarden.placement.limits import Zones, listed
+from zonewarden.placement.machines import Conflict, Machines, find_machines
+from zonewarden.placement.reservations import reservations_named
+from zonewarden.placement.supply import pool_zones
+from zonewarden.rules.rule import Report, Unknown, Verdicts, at, rule
+
+_CONSUMER_KINDS = (*POOL_KINDS, "ComputeClass", "Deployment", "StatefulSet", "Job", "JobSet", "Pod")
+
+
+@rule("reservation-zone-mismatch", Severity.ERROR, Topic.RESERVATIONS, Topic.ZONES)
+def zone_mismatch(spec: NodeSpec, scope: Scope) -> Verdicts:
+    """A named reservation is not in a zone where its consumer needs it.
+
+    ## Why it matters
+    A reservation is in one zone. A pool in several needs one of the same name in each; without it, nodes there fail
+    to start while the reservation idles. This is an error where the cluster is declared `complete`, and otherwise
+    info, since the missing one may be defined elsewhere.
+
+    ## Given
+    ```yaml
+    # ComputeReservation spec
+    zone: us-central1-a
+    specificReservationRequired: true
+    ```
+
+    ## Bad
+    ```yaml
+    # ComputeClass spec
+    priorities:
+    - {machineFamily: n2, reservations: {affinity: Specific, specific: [{name: shop, zones: [us-central1-b]}]}}
+    ```
+
+    ## Good
+    ```yaml
+    # ComputeClass spec
+    priorities:
+    - {machineFamily: n2, reservations: {affinity: Specific, specific: [{name: shop, zones: [us-central1-a]}]}}
+    ```
+    """
+    for name, found in _in_view(spec, scope):
+        cluster, needed = cluster_of(scope), _needed_zones(spec, name, scope)
+        lacking = {zone: nodes for zone, nodes in needed.items() if zone not in found}
+        if not needed and cluster.region and all(region_of(zone) not in (cluster.region, None) for zone in found):
+            lacking = {cluster.region: ()}
+        # A Pod needs only one of its zones, and a pool can draw on any of its reservations.
+        if spec.origin is Origin.POD and len(lacking) < len(needed):
+            continue
+        if spec.origin is Origin.POOL:
+            held = {zone for other in spec.reservations for zone in reservations_named(other, scope) or lacking}
+            lacking = {zone: nodes for zone, nodes in lacking.items() if zone not in held}
+        if lacking and scope.may_hide(RESERVATION_KINDS):
+            yield Unknown(name.name)
+        elif lacking:
+            yield Report(
+                f"{spec.title} needs reservation {name.name} in {listing(lacking)}, but it is defined only in "
+                f"{listing(found)}: no node starts there, and the reservation is billed all the same",
+                f"use {listing(found)}, or reserve under the same name in {listing(lacking)}",
+                [
+                    *at([*(node for nodes in lacking.values() for node in nodes), name.node], "no reservation here"),
+                    *at((r.zone.node for alike in found.values() for r in alike if r.zone), "reserved here"),
+                ],
+                name.name,
+                None if cluster.complete else Severity.INFO,
+            )
+
+
+@rule("reservation-shape-mismatch", Severity.ERROR, Topic.RESERVATIONS, Topic.HARDWARE, Topic.ZONES)
+def shape_mismatch(spec: NodeSpec, scope: Scope) -> Verdicts:
+    """A named reservation holds other machines than its consumer asks for.
+
+    ## Why it matters
+    A VM consumes a reservation only on an exact match of machine type, GPUs, local SSDs and minimum CPU platform.
+    A larger or smaller machine of the same family does not match, so no node starts.
+
+    ## Given
+    ```yaml
+    # ComputeReservation spec
+    zone: us-central1-a
+    specificReservationRequired: true
+    specificReservation: {count: 4, instanceProperties: {machineType: n2-standard-8}}
+    ```
+
+    ## Bad
+    ```yaml
+    # ComputeClass spec
+    priorities: [{machineType: n2-standard-16, reservations: {affinity: Specific, specific: [{name: shop}]}}]
+    ```
+
+    ## Good
+    ```yaml
+    # ComputeClass spec
+    priorities: [{machineType: n2-standard-8, reservations: {affinity: Specific, specific: [{name: shop}]}}]
+    ```
+    """
+    for name, found in _in_view(spec, scope) if not spec.is_one_of_many else ():
+        needed = _needed_zones(spec, name, scope)
+        judged = [alike for zone, alike in found.items() if zone in needed or not needed]
+        differences = [[_difference(spec, r, scope.catalog) for r in alike] for alike in judged]
+        wrong = [alike[0] for alike in differences if all(alike) and alike[0]]
+        if any(Topic.HARDWARE in r.unknown for alike in judged for r in alike):
+            yield Unknown(name.name)
+        if wrong and (len(wrong) == len(judged) or (needed and spec.origin is not Origin.POD)):
+            ours, theirs = wrong[0]
+            yield Report(
+                f"{spec.title} asks for {ours.value}, but reservation {name.name} holds {theirs.value}: "
+                "it is never consumed, and no node starts",
+                f"ask for {theirs.value}, or reserve {ours.value}",
+                [*at([ours.node, name.node], "does not match"), *at([theirs.node], "reserved")],
+                name.name,
+            )
+
+
+def _difference(spec: NodeSpec, reservation: Reservation, catalog: Catalog) -> tuple[Stated[str], Stated[str]] | None:
+    """The first property on which they differ, as each has it."""
+    ours, theirs = (find_machines(side.hardware, catalog) for side in (spec, reservation.spec))
+    if isinstance(ours, Conflict) or isinstance(theirs, Conflict) or not (held := theirs.hardware.machine_type):
+        return None
+    wanted = ours.hardware
+    if wanted.machine_type and wanted.machine_type.value != held.value:
+        return wanted.machine_type, held
+    if wanted.family and theirs.families and not ours.is_unlisted and wanted.family.value not in theirs.families:
+        return Stated(f"family {wanted.family.value}", wanted.family.node), held
+    platforms = (wanted.cpu_platform, theirs.hardware.cpu_platform)
+    if platforms[0] and platforms[1] and platforms[0].value != platforms[1].value:
+        return platforms[0], platforms[1]
+    if Topic.HARDWARE in spec.unknown | reservation.unknown or ours.is_unlisted or theirs.is_unlisted:
+        return None
+    # A pool describes its VM in full: what it does not list, it does not have.
+    is_exact = spec.origin is Origin.POOL and wanted.machine_type is not None
+    for describe, is_given in ((_gpus, wanted.gpu), (_local_ssds, wanted.local_ssds and wanted.local_ssds.value)):
+        asked, reserved = describe(ours, held.node), describe(theirs, held.node)
+        if (is_given or is_exact) and not reserved.value.endswith(asked.value):
+            return (
+                asked if is_given or not wanted.machine_type else Stated(asked.value, wanted.machine_type.node)
+            ), reserved
+    return None
+
+
+def _gpus(machines: Machines, otherwise: Node) -> Stated[str]:
+    """`x2 nvidia-l4`; without the number where that is open."""
+    count, gpu = machines.hardware.gpu_count, machines.gpu
+    if not gpu:
+        return Stated("no GPU", otherwise)
+    built_in = machines.types[0].gpu_count if machines.hardware.machine_type and machines.types else 0
+    number = count.value if count else built_in
+    return Stated(f"GPU {gpu.value}" if not number else f"{number} of GPU {gpu.value}", (count or gpu).node)
+
+
+def _local_ssds(machines: Machines, otherwise: Node) -> Stated[str]:
+    given = machines.hardware.local_ssds
+    bundled = machines.types[0].bundled_local_ssds if machines.hardware.machine_type and machines.types else 0
+    return Stated(f"local SSD count {given.value if given else bundled}", given.node if given else otherwise)
+
+
+@rule("reservation-overcommitted", Severity.WARNING, Topic.RESERVATIONS, Topic.ZONES)
+def overcommitted(reservation: Reservation, scope: Scope) -> Verdicts:
+    """The pools on a reservation can grow past its size.
+
+    ## Why it matters
+    A pool on a specific reservation has no other source of nodes. Scale-ups beyond the reservation fail, and so do
+    surge upgrades.
+
+    ## Given
+    ```yaml
+    # ComputeReservation spec
+    zone: us-central1-a
+    specificReservationRequired: true
+    specificReservation: {count: 4, instanceProperties: {machineType: n2-standard-8}}
+    ```
+
+    ## Bad
+    ```yaml
+    # GCPManagedMachinePool spec
+    nodeLocations: [us-central1-a]
+    scaling: {minCount: 1, maxCount: 10}
+    reservationAffinity:
+      {consumeReservationType: SPECIFIC_RESERVATION, key: compute.googleapis.com/reservation-name, values: [shop]}
+    ```
+
+    ## Good
+    ```yaml
+    # GCPManagedMachinePool spec
+    nodeLocations: [us-central1-a]
+    scaling: {minCount: 1, maxCount: 4}
+    reservationAffinity:
+      {consumeReservationType: SPECIFIC_RESERVATION, key: compute.googleapis.com/reservation-name, values: [shop]}
+    ```
+    """
+    zone, count = reservation.zone, reservation.count
+    if not (zone and count):
+        yield Unknown()
+        return
+    demands: dict[tuple[str | None, str | None, str], tuple[float, NodePool]] = {}
+    for pool in scope.anywhere(NodePool, ("consumer", reservation.name)):
+        names, near = pool.spec.named_reservations, scope.of(pool)
+        if not pool.makes_nodes or len(pool.spec.reservations) != 1 or not names:
+            continue
+        found, zones = reservations_named(names[0], near) or {}, pool_zones(pool, near)
+        if reservation not in found.get(zone.value, ()) or (zones and zone.value not in zones):
+            continue
+        if Topic.REPLICAS in pool.unknown:
+            yield Unknown()
+        if pool.size and not _difference(pool.spec, reservation, scope.catalog):
+            nodes = pool.size.most.value / (1 if pool.size.is_per_zone else len(zones or found))
+            # Files that define one pool are alternatives, so only the smallest is certain.
+            identity = (pool.cluster_name, pool.cluster_reference, pool.name)
+            demands[identity] = min(demands.get(identity, (nodes, pool)), (nodes, pool), key=lambda pair: pair[0])
+    total, pools = sum(nodes for nodes, _ in demands.values()), [pool for _, pool in demands.values()]
+    if total > count.value:
+        yield Report(
+            f"{reservation} holds {counted(count.value, 'machine')} in {zone.value}, but {listing(pools)} can grow to "
+            f"{total:.3g} there: scale-ups beyond it fail",
+            f"lower the maximum size, or raise the reservation's count to {-int(-total // 1)}",
+            [
+                *at((pool.size.most.node for pool in pools if pool.size), "more than is reserved"),
+                count.node.label(f"{count.value} reserved"),
+                *at((pool.spec.reservations[0].node for pool in pools), "names it"),
+            ],
+        )
+
+
+@rule("reservation-unused", Severity.WARNING, Topic.RESERVATIONS, whole=True)
+def unused(reservation: Reservation, scope: Scope) -> Verdicts:
+    """Nothing names a reservation that can only be consumed by name.
+
+    ## Why it matters
+    A reservation is billed whether or not it is used. Reported where the cluster is declared `complete`, so that
+    every consumer is in view.
+
+    ## Given
+    ```yaml
+    # .zonewarden.yaml
+    clusters: [{name: prod, paths: ["**"], complete: true}]
+    ```
+    ```yaml
+    # ComputeReservation spec
+    zone: us-central1-a
+    specificReservationRequired: true
+    ```
+
+    ## Bad
+    ```yaml
+    # ComputeClass spec
+    priorities: [{machineFamily: n2, reservations: {affinity: AnyBestEffort}}]
+    ```
+
+    ## Good
+    ```yaml
+    # ComputeClass spec
+    priorities: [{machineFamily: n2, reservations: {affinity: Specific, specific: [{name: shop}]}}]
+    ```
+    """
+    if not (reservation.must_be_named and cluster_of(scope).complete) or reservation.is_shared:
+        return
+    if scope.anywhere(Entity, ("consumer", reservation.name)):
+        return
+    if (
+        not reservation.has_known_name
+        or scope.anywhere(Entity, ("consumer", ANY_NAME))
+        or scope.may_hide(_CONSUMER_KINDS)
+    ):
+        yield Unknown()
+        return
+    yield Report(
+        f"{reservation} can be consumed only by name, and no pool, class or Pod names {reservation.name}: it is billed while idle",
+        "name it in a pool or a class priority, or delete it",
+        [reservation.label("never consumed"), reservation.required_node.label("only by name")],
+    )
+
+
+def _in_view(spec: NodeSpec, scope: Scope) -> Iterator[tuple[ReservationName, dict[str, list[Reservation]]]]:
+    for name in spec.named_reservations:
+        if found := reservations_named(name, scope):
+            yield name, found
+
+
+def _needed_zones(spec: NodeSpec, name: ReservationName, scope: Scope) -> Zones:
+    """Empty where they are open or unknown."""
+    if isinstance(scope.entity, NodePool):
+        return pool_zones(scope.entity, scope) or {}
+    return {} if Topic.ZONES in spec.unknown else listed(name.zones or spec.zones)

@@ -1,0 +1,226 @@
+"""Whether a replicated service outlives the loss of one zone, or of its Spot nodes."""
+
+from zonewarden.core.finding import Location, Severity
+from zonewarden.core.text import counted, listing
+from zonewarden.core.zones import failure_domain, is_ai_zone, region_of
+from zonewarden.manifests.node import Node
+from zonewarden.model.companions import Service
+from zonewarden.model.entity import Topic
+from zonewarden.model.scope import Scope
+from zonewarden.placement.availability import is_misspelt_zone
+from zonewarden.placement.limits import Limit, Zones
+from zonewarden.placement.machines import slice_hosts
+from zonewarden.placement.services import Member, ServiceGroup, may_have_unread_peers
+from zonewarden.rules.rule import Report, Unknown, Verdicts, at, rule
+
+_SHAPING = (Topic.ZONES, Topic.REPLICAS, Topic.CLASS)
+
+
+@rule("ha-correlated-zones", Severity.ERROR, *_SHAPING, Topic.VOLUMES)
+def correlated_zones(group: ServiceGroup, scope: Scope) -> Verdicts:
+    """Replicas rely on an AI zone and the standard zone it depends on.
+
+    ## Why it matters
+    An AI zone shares networking and software rollouts with the standard zone of the same last letter, so the two
+    can fail together. This is an error when they are the service's only failure domain, and a warning when both are
+    named beside an independent zone. Workloads behind one Service are judged together.
+
+    ## Bad
+    ```yaml
+    # Pod spec
+    affinity:
+      nodeAffinity:
+        requiredDuringSchedulingIgnoredDuringExecution:
+          nodeSelectorTerms:
+          - matchExpressions:
+            - {key: topology.kubernetes.io/zone, operator: In, values: [us-central1-ai1a, us-central1-a]}
+    ```
+
+    ## Good
+    ```yaml
+    # Pod spec
+    affinity:
+      nodeAffinity:
+        requiredDuringSchedulingIgnoredDuringExecution:
+          nodeSelectorTerms:
+          - matchExpressions:
+            - {key: topology.kubernetes.io/zone, operator: In, values: [us-central1-ai1a, us-central1-b]}
+    ```
+    """
+    zones = _zones(group)
+    if not zones or not any(map(is_ai_zone, zones)):
+        return
+    domains: dict[str, list[str]] = {}
+    for zone in sorted(zones, key=lambda zone: (not is_ai_zone(zone), zone)):
+        domains.setdefault(failure_domain(zone), []).append(zone)
+    is_alone = len(domains) == 1
+    for domain, alike in domains.items():
+        if len(alike) < 2 or not (is_alone or all(_is_named(zone, zones[zone]) for zone in alike)):
+            continue
+        if may_have_unread_peers(group, scope):
+            yield Unknown()
+            return
+        first, *others = alike
+        trimmed = _trimmed_by(group)
+        outcome = "one outage takes every replica" if is_alone else "one outage takes the replicas in both"
+        spare = sorted(scope.catalog.standard_zones(region_of(domain) or "") - domains.keys())
+        yield Report(
+            f"{group} allows {listing(alike)}, which are one failure domain: {outcome}{_because(trimmed)}",
+            f"replace {others[-1]} with {listing(spare, 'or')}" if spare else f"drop {others[-1]}, or drop {first}",
+            [
+                *at(zones[first], f"can fail together with {listing(others)}"),
+                *at((node for zone in others for node in zones[zone]), "the same failure domain"),
+                *_evidence(group),
+            ],
+            domain,
+            Severity.ERROR if is_alone and not trimmed else Severity.WARNING,
+        )
+
+
+@rule("ha-single-zone", Severity.WARNING, *_SHAPING, Topic.VOLUMES, portable=True)
+def single_zone(group: ServiceGroup, scope: Scope) -> Verdicts:
+    """Every replica of a service is in one zone.
+
+    ## Why it matters
+    The replicas guard against the loss of a node, but an outage of that zone takes them all, and on Autopilot Pods
+    in a single zone may fall outside the SLA. Required Pod affinity to its own Pods by zone has the same effect.
+    One multi-host TPU slice or compact group has to be in one zone, and is not reported.
+
+    ## Bad
+    ```yaml
+    # Pod spec
+    nodeSelector: {topology.kubernetes.io/zone: us-central1-a}
+    ```
+
+    ## Good
+    ```yaml
+    # Pod spec
+    nodeSelector: {topology.kubernetes.io/region: us-central1}
+    ```
+    """
+    zones = _zones(group)
+    if not (zones and len(zones) == 1):
+        yield from _drawn_together(group)
+        return
+    ((zone, nodes),) = zones.items()
+    cluster, trimmed = group.members[0].placement.cluster, _trimmed_by(group)
+    if (cluster.zones == (zone,) and not (nodes and cluster.regional)) or is_misspelt_zone(zone, scope.catalog):
+        return
+    if cluster.regional is False and not cluster.zones:
+        return
+    if len(group.members) == 1 and _is_one_group(group.members[0], scope):
+        return
+    if may_have_unread_peers(group, scope):
+        yield Unknown()
+        return
+    narrowing = [n for m in group.members for c in m.placement.candidates for limit in c.limits for n in limit.nodes]
+    yield Report(
+        f"{group} can run only in {zone}: an outage of that zone takes every replica{_because(trimmed)}",
+        "allow hardware that another zone offers too" if trimmed else "allow a second zone, and spread over them",
+        [*at(nodes if nodes and not trimmed else narrowing[::-1], "the only zone"), *_evidence(group)],
+    )
+
+
+@rule("ha-spot-only", Severity.INFO, Topic.REPLICAS, Topic.CLASS, Topic.LABELS, Topic.HARDWARE)
+def spot_only(group: ServiceGroup, scope: Scope) -> Verdicts:
+    """A replicated service can run only on Spot or preemptible nodes.
+
+    ## Why it matters
+    Compute Engine can take every Spot node at once. It ignores PodDisruptionBudgets, and there is no SLA.
+
+    ## Bad
+    ```yaml
+    # Pod spec
+    nodeSelector: {cloud.google.com/gke-spot: "true"}
+    ```
+
+    ## Good
+    ```yaml
+    # Pod spec
+    nodeSelector: {cloud.google.com/compute-class: fast}
+    ```
+    ```yaml
+    # ComputeClass spec
+    priorities:
+    - {machineFamily: n2, spot: true}
+    - {machineFamily: n2}
+    ```
+    """
+    models = [candidate.provisioning for member in group.members for candidate in member.placement.candidates]
+    if not models or not all(model and model.value.is_interruptible for model in models):
+        return
+    if group.is_replicated and not group.unknown & {Topic.CLASS, Topic.LABELS}:
+        yield Report(
+            f"{group} can run only on Spot nodes, which can all be taken away at once",
+            "add an on-demand fallback, such as a last ComputeClass priority without `spot`",
+            [*at((model.node for model in models if model), "Spot only"), *_evidence(group)],
+        )
+
+
+def _zones(group: ServiceGroup) -> Zones | None:
+    """Those of a replicated service, where they are known."""
+    if not group.is_replicated or Topic.ZONES in group.unknown:
+        return None
+    zones: Zones = {}
+    for member in group.members:
+        if member.placement.zones is None:
+            return None
+        for zone, nodes in member.placement.zones.items():
+            zones[zone] = (*zones.get(zone, ()), *nodes)
+    return zones
+
+
+def _drawn_together(group: ServiceGroup) -> Verdicts:
+    if len(group.members) != 1 or not group.is_replicated or not group.members[0].placement.candidates:
+        return
+    workload = group.members[0].placement.workload
+    for term in workload.pod_affinity:
+        selector = term.selector
+        is_own = selector and selector.is_known and selector.matches(workload.labels) and not term.node["namespaces"]
+        if term.is_required and term.is_by_zone and is_own:
+            yield Report(
+                f"{group} requires its own Pods' zone, so every replica follows the first: one outage takes them all",
+                "make the affinity preferred, or use podAntiAffinity to keep the replicas apart",
+                [term.topology_key.label("keeps the replicas in one zone"), *_evidence(group)],
+            )
+            return
+
+
+def _is_named(zone: str, nodes: tuple[Node, ...]) -> bool:
+    return any(node.value == zone for node in nodes)
+
+
+def _is_one_group(member: Member, scope: Scope) -> bool:
+    """Its Pods are the hosts of one slice, or one compact group."""
+    placement, replicas = member.placement, member.replicas.least
+    workload = placement.workload
+    size = workload.group_size.value if workload.group_size else 1
+    pods = (replicas.value if replicas else 1) * size
+    return all(
+        any(spec.compact for spec in candidate.specs)
+        or pods <= slice_hosts(candidate.machines, scope.catalog, workload.tpus.amount)
+        for candidate in placement.candidates
+    )
+
+
+def _trimmed_by(group: ServiceGroup) -> Limit | None:
+    return next(filter(None, (member.placement.trimmed_by for member in group.members)), None)
+
+
+def _because(trimmed: Limit | None) -> str:
+    return f"; {trimmed.text}" if trimmed else ""
+
+
+def _evidence(group: ServiceGroup) -> list[Location]:
+    found = []
+    for placement, replicas in group.members:
+        steps = [node for candidate in placement.candidates for node in candidate.supply.trail]
+        steps += [node for disk in placement.disks if disk.topology.zones for node in disk.trail]
+        found += at(steps, "leads there", "leads there")
+        if replicas.least and replicas.least.node:
+            found.append(replicas.least.node.label(counted(replicas.least.value, "replica")))
+        elif len(group.members) > 1:
+            found.append(placement.workload.label("one of its workloads"))
+    if isinstance(group.owner, Service):
+        found.append(group.owner.selector_node.label(f"selects {counted(len(group.members), 'workload')}"))
+    return found or [group.owner.label()]

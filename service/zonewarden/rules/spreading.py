@@ -1,0 +1,303 @@
+"""Spread constraints and anti-affinity."""
+
+import math
+from collections.abc import Iterator
+
+from zonewarden.core.finding import Location, Severity
+from zonewarden.core.spelling import near_miss
+from zonewarden.core.text import counted, listing
+from zonewarden.manifests.node import Node
+from zonewarden.model import labels
+from zonewarden.model.entity import Stated, Topic
+from zonewarden.model.pod_relations import PodRule
+from zonewarden.model.requirements import LabelSelector
+from zonewarden.model.scope import Scope
+from zonewarden.model.workload import Workload
+from zonewarden.placement.result import Placement
+from zonewarden.placement.services import replicas_of
+from zonewarden.rules.rule import Report, Unknown, Verdicts, at, rule
+
+_TOPOLOGY_KEYS = (labels.ZONE, labels.REGION, labels.HOSTNAME, labels.NODE_POOL, *labels.ALIASES)
+_COMMON_SLIPS = {"topology.kubernetes.io/hostname": labels.HOSTNAME, "failure-domain.kubernetes.io/zone": labels.ZONE}
+# Controllers put these on Pods.
+_ADDED_LABELS = (
+    "job-name",
+    "controller-uid",
+    "pod-template-hash",
+    "controller-revision-hash",
+    "pod-template-generation",
+)
+_ADDED_PREFIXES = ("batch.kubernetes.io/", "statefulset.kubernetes.io/", "apps.kubernetes.io/", "rollouts-")
+_COUNTED = (Topic.ZONES, Topic.REPLICAS, Topic.SPREAD, Topic.CLASS)
+
+
+@rule("spread-ineffective", Severity.WARNING, Topic.SPREAD, portable=True)
+def ineffective(workload: Workload, scope: Scope) -> Verdicts:
+    """A spread constraint or anti-affinity term does not count the workload's own Pods.
+
+    ## Why it matters
+    Both count only the Pods that their `labelSelector` matches, by a node label that exists. With no selector, a
+    selector that misses, or a misspelt `topologyKey`, the replicas can all land in one zone or on one node.
+    In chart values a missing selector is only info, as many charts add one.
+
+    ## Bad
+    ```yaml
+    # Pod spec
+    topologySpreadConstraints:
+    - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule}
+    ```
+
+    ## Good
+    ```yaml
+    # Pod spec
+    topologySpreadConstraints:
+    - maxSkew: 1
+      topologyKey: topology.kubernetes.io/zone
+      whenUnsatisfiable: DoNotSchedule
+      labelSelector: {matchLabels: {app: web}}
+    ```
+    """
+    for constraint in workload.spreads:
+        yield from _misspelt_key(workload, constraint) or _spreads_nothing(workload, constraint, scope)
+    for term in workload.anti_affinity:
+        yield from _misspelt_key(workload, term) or _repels_nothing(workload, term, scope)
+
+
+def _misspelt_key(workload: Workload, term: PodRule) -> list[Report]:
+    key = term.topology_key.text or ""
+    meant = _COMMON_SLIPS.get(key) or ("/" in key and near_miss(key, _TOPOLOGY_KEYS))
+    if not meant:
+        return []
+    is_blocking = term.is_required and "whenUnsatisfiable" in term.node
+    outcome = "its Pods stay Pending" if is_blocking else "nothing keeps its replicas apart"
+    message = f"{workload} spreads by {key}, a label that no node has: {outcome}"
+    return [Report(message, f"write {meant}", [term.topology_key.label("no such node label")], key)]
+
+
+def _spreads_nothing(workload: Workload, constraint: PodRule, scope: Scope) -> Verdicts:
+    key, selector = constraint.topology_key.text or "", constraint.selector
+    if selector and not selector.node:
+        yield Report(
+            f"{workload} spreads by {key} without a labelSelector, so it counts no Pod and spreads nothing",
+            f"add {_own_selector(workload)}",
+            [(constraint.topology_key or constraint.node).label("no labelSelector beside this")],
+            key,
+            Severity.INFO if workload.is_partial else None,
+            yields_to=("pod-placement-invalid",),
+        )
+    elif selector and _misses_own_pods(workload, selector):
+        yield from _selects_nothing(workload, constraint, selector, [workload.namespace], scope)
+
+
+def _repels_nothing(workload: Workload, term: PodRule, scope: Scope) -> Verdicts:
+    selector, named = term.selector, term.node["namespaces"]
+    if not (selector and selector.is_known and workload.source.service and workload.has_known_labels):
+        return
+    if term.node["namespaceSelector"] or named.holds_placeholder():
+        return
+    namespaces = [node.text or "" for node in named.elements] or [workload.namespace]
+    # An object with no namespace of its own may be applied to any.
+    is_elsewhere = workload.resource.namespace is not None and workload.namespace not in namespaces
+    least = replicas_of(workload, scope).least
+    if least and least.value > 1 and (is_elsewhere or _misses_own_pods(workload, selector)):
+        yield from _selects_nothing(workload, term, selector, namespaces, scope)
+
+
+def _selects_nothing(
+    workload: Workload, term: PodRule, selector: LabelSelector, namespaces: list[str], scope: Scope
+) -> Verdicts:
+    others = (other for name in namespaces for other in scope.every(Workload, ("workloads", name)))
+    if any(other is not workload and selector.matches(other.labels) for other in others):
+        return
+    key = term.topology_key.text or ""
+    if scope.may_hide(["Deployment", "StatefulSet", "DaemonSet"]):
+        yield Unknown(key)
+    elif selector.matches(workload.labels):
+        yield Report(
+            f"{workload} avoids Pods in namespace {listing(namespaces)}, not its own, so its replicas can share a {key}",
+            f"remove `namespaces`, or add {workload.namespace}",
+            [term.node["namespaces"].label("not its own namespace"), *at(term.node["namespaces"].elements)],
+            key,
+        )
+    else:
+        missed = [n for r in selector.requirements if not r.admits(workload.labels.get(r.written_key)) for n in r.nodes]
+        yield Report(
+            f"{workload} keeps apart Pods where {str(selector) or 'no selector holds'}, which are neither its own "
+            f"nor any in view, so its replicas can share one {key}",
+            f"use {_own_selector(workload)}",
+            [
+                *at([*missed, selector.node, term.node], "matches no Pod"),
+                *at([workload.metadata["labels"]], "its labels"),
+            ],
+            key,
+        )
+
+
+def _misses_own_pods(workload: Workload, selector: LabelSelector) -> bool:
+    keys = (requirement.written_key for requirement in selector.requirements)
+    if not workload.has_known_labels or any(key in _ADDED_LABELS or key.startswith(_ADDED_PREFIXES) for key in keys):
+        return False
+    return selector.is_known and not selector.matches(workload.labels)
+
+
+def _own_selector(workload: Workload) -> str:
+    pairs = ", ".join(f"{key}: {value}" for key, value in list(workload.labels.items())[:2])
+    return f"`labelSelector: {{matchLabels: {{{pairs}}}}}`" if pairs else "a labelSelector that matches its own Pods"
+
+
+@rule("spread-unsatisfiable", Severity.ERROR, *_COUNTED, portable=True)
+def unsatisfiable(placement: Placement, scope: Scope) -> Verdicts:
+    """There are more replicas than the spreading rules leave room for.
+
+    ## Why it matters
+    Required anti-affinity by zone allows one Pod in each zone. A spread constraint whose `minDomains` is above the
+    number of zones allows `maxSkew` Pods in each. The other replicas stay Pending.
+
+    ## Given
+    ```yaml
+    # .zonewarden.yaml
+    clusters: [{name: prod, paths: ["**"], region: us-central1, zones: [us-central1-a, us-central1-b]}]
+    ```
+
+    ## Bad
+    ```yaml
+    # Pod spec
+    affinity:
+      podAntiAffinity:
+        requiredDuringSchedulingIgnoredDuringExecution:
+        - {topologyKey: topology.kubernetes.io/zone, labelSelector: {matchLabels: {app: web}}}
+    ```
+
+    ## Good
+    ```yaml
+    # Pod spec
+    affinity:
+      podAntiAffinity:
+        requiredDuringSchedulingIgnoredDuringExecution:
+        - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}}
+    ```
+    """
+    workload = placement.workload
+    replicas = _counted_replicas(placement, scope)
+    if not replicas or not placement.zones:
+        return
+    zones = len(placement.zones)
+    limits = [
+        (term.topology_key, 1, "make the anti-affinity preferred")
+        for term in _own_zone_rules(workload, workload.anti_affinity)
+    ]
+    for constraint in _own_zone_rules(workload, workload.spreads):
+        wanted, skew = constraint.node["minDomains"], constraint.node["maxSkew"].integer
+        if (wanted.integer or 0) > zones and skew and constraint.node["nodeAffinityPolicy"].word != "Ignore":
+            limits.append((wanted, skew, f"lower minDomains to {zones}"))
+    for node, each, remedy in limits:
+        if replicas.value > each * zones:
+            yield Report(
+                f"{workload} has {replicas.value} replicas but allows {each} in each of {counted(zones, 'zone')}"
+                f"{_zone_list(placement)}: {replicas.value - each * zones} will stay Pending",
+                f"allow more zones, run fewer replicas, or {remedy}",
+                [node.label(f"at most {each} in each zone"), *_counts(placement, replicas)],
+                severity=Severity.WARNING if placement.trimmed_by else None,
+            )
+            return
+
+
+@rule("rollout-cannot-surge", Severity.WARNING, *_COUNTED, portable=True, whole=True)
+def cannot_surge(placement: Placement, scope: Scope) -> Verdicts:
+    """A rolling update has no zone for its first new Pod.
+
+    ## Why it matters
+    With one replica in every zone and required anti-affinity by zone, a new Pod fits only after an old one has gone.
+    Where `maxUnavailable` comes to 0, as the default 25% does below four replicas, the rollout never finishes.
+
+    ## Given
+    ```yaml
+    # .zonewarden.yaml
+    clusters: [{name: prod, paths: ["**"], region: europe-west4}]
+    ```
+
+    ## Bad
+    ```yaml
+    # Pod spec
+    affinity:
+      podAntiAffinity:
+        requiredDuringSchedulingIgnoredDuringExecution:
+        - {topologyKey: topology.kubernetes.io/zone, labelSelector: {matchLabels: {app: web}}}
+    ```
+
+    ## Good
+    ```yaml
+    # Pod spec
+    affinity:
+      podAntiAffinity:
+        requiredDuringSchedulingIgnoredDuringExecution:
+        - topologyKey: topology.kubernetes.io/zone
+          labelSelector: {matchLabels: {app: web}}
+          matchLabelKeys: [pod-template-hash]
+    ```
+    """
+    workload = placement.workload
+    replicas = _counted_replicas(placement, scope) if workload.resource.kind == "Deployment" else None
+    if not replicas or replicas.value != len(placement.zones or ()):
+        return
+    strategy = workload.root["spec"]["strategy"]
+    unavailable, surge = strategy["rollingUpdate"]["maxUnavailable"], strategy["rollingUpdate"]["maxSurge"]
+    is_rolling = strategy["type"].word == "RollingUpdate" if strategy["type"] else not strategy.is_placeholder
+    # With no surge either, the controller lets one Pod be unavailable.
+    if not is_rolling or _share(unavailable, replicas.value) != 0 or surge.value in (0, "0%"):
+        return
+    for term in _own_zone_rules(workload, workload.anti_affinity):
+        if not term.node["matchLabelKeys"]:
+            yield Report(
+                f"{workload} has a replica in each of its {counted(replicas.value, 'zone')} and may take none down, "
+                "so a rolling update's new Pod stays Pending",
+                "set `maxUnavailable: 1`, or add `matchLabelKeys: [pod-template-hash]` to the anti-affinity",
+                [
+                    *at([unavailable], "comes to 0"),
+                    term.topology_key.label("one Pod in each zone"),
+                    *_counts(placement, replicas),
+                ],
+            )
+            return
+
+
+def _share(node: Node, replicas: int) -> int | None:
+    """A number of Pods, or a percentage rounded down."""
+    text = str(node.value) if node else "25%"
+    digits = text.removesuffix("%")
+    if not (digits.isascii() and digits.isdigit() and len(digits) < 9):
+        return None
+    return math.floor(replicas * int(digits) / 100) if text.endswith("%") else int(digits)
+
+
+def _counted_replicas(placement: Placement, scope: Scope) -> Stated[int] | None:
+    workload = placement.workload
+    if not (workload.anti_affinity or workload.spreads) or not placement.zones or Topic.ZONES in placement.unknown:
+        return None
+    replicas = replicas_of(workload, scope).least
+    if replicas and workload.resource.kind in ("Job", "CronJob"):
+        # A Job's Pods can take turns.
+        return None
+    return replicas
+
+
+def _own_zone_rules(workload: Workload, terms: list[PodRule]) -> Iterator[PodRule]:
+    for term in terms:
+        selector, named = term.selector, [node.text for node in term.node["namespaces"].elements]
+        is_own = not selector or (selector.is_known and selector.matches(workload.labels))
+        is_here = workload.namespace in named if named else not term.node["namespaceSelector"].fields
+        if term.is_required and term.is_by_zone and is_own and is_here and not term.node["mismatchLabelKeys"]:
+            yield term
+
+
+def _zone_list(placement: Placement) -> str:
+    trimmed = placement.trimmed_by
+    return f" ({listing(sorted(placement.zones or ()))}{f'; {trimmed.text}' if trimmed else ''})"
+
+
+def _counts(placement: Placement, replicas: Stated[int]) -> list[Location]:
+    zones = [node for nodes in (placement.zones or {}).values() for node in nodes]
+    return [
+        *at([replicas.node], counted(replicas.value, "replica")),
+        *at([*zones, *placement.class_trail()], "its zones"),
+    ]

@@ -1,0 +1,210 @@
+"""Disks that a Pod cannot reach or attach."""
+
+from zonewarden.core.finding import Severity
+from zonewarden.core.text import listing
+from zonewarden.core.zones import region_of
+from zonewarden.model.entity import Topic
+from zonewarden.model.scope import Scope
+from zonewarden.model.storage import StorageClass
+from zonewarden.placement.limits import Cause
+from zonewarden.placement.machines import refusing_families
+from zonewarden.placement.result import Placement
+from zonewarden.placement.volumes import Disk
+from zonewarden.rules.rule import Report, Verdicts, at, rule
+
+
+@rule("volume-zone-conflict", Severity.ERROR, Topic.VOLUMES, Topic.ZONES, Topic.CLASS, portable=True)
+def zone_conflict(placement: Placement, scope: Scope) -> Verdicts:
+    """A Pod and its disk have no zone in common.
+
+    ## Why it matters
+    A zonal disk attaches only to nodes in its own zone, so the Pod stays Pending. The same goes for two disks in
+    different zones.
+
+    ## Given
+    ```yaml
+    # StorageClass of the Pod's claim
+    volumeBindingMode: WaitForFirstConsumer
+    allowedTopologies: [{matchLabelExpressions: [{key: topology.gke.io/zone, values: [us-central1-a]}]}]
+    ```
+
+    ## Bad
+    ```yaml
+    # Pod spec
+    nodeSelector: {topology.kubernetes.io/zone: us-central1-b}
+    ```
+
+    ## Good
+    ```yaml
+    # Pod spec
+    nodeSelector: {topology.kubernetes.io/zone: us-central1-a}
+    ```
+    """
+    if misses := placement.blocked_by(Cause.VOLUME):
+        yield Report(
+            f"{placement.workload} stays Pending: {misses[0].text}",
+            "allow the Pod in its disk's zone, or make the disk where the Pod can run",
+            at([*(node for miss in misses for node in miss.nodes), *placement.class_trail()], "no zone in common"),
+            yields_to=("zone-unknown",),
+        )
+
+
+@rule("volume-type-unsupported", Severity.ERROR, Topic.VOLUMES, Topic.HARDWARE, Topic.CLASS)
+def type_unsupported(placement: Placement, scope: Scope) -> Verdicts:
+    """A claim's disk type does not attach to the Pod's machines.
+
+    ## Why it matters
+    The Pod stays Pending, or hangs in ContainerCreating. C4, N4, G4, A4 and other recent families take no Persistent
+    Disk, and C3 and A3 no `pd-standard`. It is a warning where only some of its machines refuse the disk, where the
+    disk is a Hyperdisk, or where the StorageClass is one that GKE installs.
+
+    ## Given
+    ```yaml
+    # Pod spec
+    nodeSelector: {cloud.google.com/machine-family: c4}
+    ```
+
+    ## Bad
+    ```yaml
+    # StorageClass of the Pod's claim
+    parameters: {type: pd-balanced}
+    ```
+
+    ## Good
+    ```yaml
+    # StorageClass of the Pod's claim
+    parameters: {type: hyperdisk-balanced}
+    ```
+    """
+    options = [candidate.machines for candidate in placement.candidates] if placement.disks else []
+    for disk in placement.disks:
+        if not disk.disk_type:
+            continue
+        kind = disk.disk_type.value
+        refusing = [refusing_families(machines, kind, scope.catalog) for machines in options]
+        is_total = all(found and found == machines.families for found, machines in zip(refusing, options, strict=True))
+        is_steered = disk.storage_class and disk.storage_class.parameters["use-allowed-disk-topology"].text == "true"
+        if not any(refusing) or (is_steered and not is_total):
+            continue
+        chosen = [n for found, m in zip(refusing, options, strict=True) if found for n in m.hardware.defining]
+        is_certain = is_total and disk.storage_class and kind.startswith("pd-")
+        instead = "hyperdisk-balanced or dynamic" if kind.startswith("pd-") else "pd-balanced or dynamic"
+        yield Report(
+            f"claim {disk.claim} of {placement.workload} is {kind}, which does not attach to "
+            f"{listing(sorted(set().union(*refusing)), 'or')} ({scope.catalog.dated('machine-families')}): "
+            f"the Pod cannot start{'' if is_total else ' on those machines'}",
+            f"use a StorageClass whose type they take, such as {instead}, or other machines",
+            [
+                *at([*disk.trail[::-1], disk.disk_type.node], kind),
+                *at(
+                    [
+                        *chosen,
+                        *(node for c in placement.candidates for node in c.supply.trail),
+                        *placement.class_trail(),
+                    ],
+                    "cannot attach it",
+                ),
+            ],
+            disk.claim,
+            None if is_certain else Severity.WARNING,
+        )
+
+
+@rule("volume-binds-before-pod", Severity.WARNING, Topic.VOLUMES, Topic.ZONES, Topic.CLASS)
+def binds_before_pod(placement: Placement, scope: Scope) -> Verdicts:
+    """A disk can be created in a zone where its Pod cannot run.
+
+    ## Why it matters
+    With `volumeBindingMode: Immediate`, the default, the disk's zone is picked without looking at the Pod. If it is
+    the wrong one, the Pod stays Pending until the claim is deleted.
+
+    ## Given
+    ```yaml
+    # Pod spec
+    nodeSelector: {topology.kubernetes.io/zone: us-central1-a}
+    ```
+
+    ## Bad
+    ```yaml
+    # StorageClass of the Pod's claim
+    parameters: {type: pd-ssd}
+    ```
+
+    ## Good
+    ```yaml
+    # StorageClass of the Pod's claim
+    parameters: {type: pd-ssd}
+    volumeBindingMode: WaitForFirstConsumer
+    ```
+    """
+    zones = placement.zones
+    if not (zones and placement.disks) or Topic.ZONES in placement.unknown:
+        return
+    narrowing = [
+        n for c in placement.candidates for limit in c.limits if limit.cause is not Cause.VOLUME for n in limit.nodes
+    ]
+    for disk in placement.disks if narrowing or placement.disks[1:] else ():
+        storage = disk.storage_class
+        stray = sorted(_disk_zones(disk, placement, scope) - zones.keys())
+        if storage and storage.binds_at_once and disk.is_known and stray:
+            yield Report(
+                f"{storage} creates the disk of claim {disk.claim} before {placement.workload} is scheduled; in "
+                f"{listing(stray, 'or')}, where it cannot run, it would stay Pending",
+                "set `volumeBindingMode: WaitForFirstConsumer`",
+                [
+                    (storage.binding_mode or storage.name_node).label("binds at once"),
+                    *at(disk.trail, "its claim"),
+                    *at([*narrowing, *placement.class_trail()], "narrows its zones"),
+                ],
+                disk.claim,
+            )
+
+
+def _disk_zones(disk: Disk, placement: Placement, scope: Scope) -> set[str]:
+    if disk.topology.zones or placement.cluster.zones:
+        return {zone.value for zone in disk.topology.zones} or set(placement.cluster.zones or ())
+    regions = (
+        {region_of(zone) or "" for zone in placement.zones or ()} if placement.cluster.regional is not False else ()
+    )
+    return {zone for region in regions for zone in scope.catalog.standard_zones(region)}
+
+
+@rule("regional-disk-invalid", Severity.ERROR, Topic.VOLUMES, Topic.ZONES)
+def regional_disk(storage: StorageClass, scope: Scope) -> Verdicts:
+    """A regional disk has only one zone, or its Pod can run only in AI zones.
+
+    ## Why it matters
+    A regional disk is mirrored in two zones, so with one allowed zone it is never created. AI zones have no regional
+    disks at all.
+
+    ## Bad
+    ```yaml
+    # StorageClass of the Pod's claim
+    parameters: {type: pd-ssd, replication-type: regional-pd}
+    allowedTopologies: [{matchLabelExpressions: [{key: topology.gke.io/zone, values: [us-central1-a]}]}]
+    ```
+
+    ## Good
+    ```yaml
+    # StorageClass of the Pod's claim
+    parameters: {type: pd-ssd, replication-type: regional-pd}
+    allowedTopologies: [{matchLabelExpressions: [{key: topology.gke.io/zone, values: [us-central1-a, us-central1-b]}]}]
+    ```
+    """
+    zones = storage.topology.zones
+    if storage.is_disk and storage.regional and len({zone.value for zone in zones}) == 1:
+        yield Report(
+            f"{storage} makes regional disks, which need two zones, but allows only {zones[0].value}: its claims stay Pending",
+            "allow a second zone, or remove allowedTopologies",
+            [zones[0].node.label("the only zone"), storage.regional.label("regional")],
+        )
+
+
+@regional_disk.also
+def _regional_disk_in_ai_zone(placement: Placement, scope: Scope) -> Verdicts:
+    if misses := placement.blocked_by(Cause.REGIONAL_DISK):
+        yield Report(
+            f"{placement.workload} stays Pending: {misses[0].text}",
+            "allow a standard zone, or use a zonal disk",
+            at([*misses[0].nodes, *placement.class_trail()], "only AI zones"),
+        )

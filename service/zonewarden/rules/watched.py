@@ -1,0 +1,98 @@
+"""The fields that the two-revision rules compare."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from zonewarden.core.finding import Location
+from zonewarden.manifests.node import Node
+from zonewarden.model.compute_class import ComputeClass
+from zonewarden.model.entity import Entity, Topic
+from zonewarden.model.infrastructure import ClusterObject, NodePool, Reservation
+from zonewarden.model.scope import Scope
+from zonewarden.placement.machines import Conflict, find_machines, slice_hosts
+
+IMMUTABLE_RULE, POOLS_RULE = "immutable-field-changed", "class-change-recreates-pools"
+
+_POOL_TEMPLATE = (
+    "instanceType machineType nodePoolName diskSizeGb diskType localSsdCount management maxPodsPerNode nodeSecurity "
+    "nodeNetwork.podRangeName nodeNetwork.createPodRange nodeNetwork.podRangeCidrBlock reservationAffinity"
+)
+_NODE_CONFIG = (
+    "location resourceID initialNodeCount nodeConfig.machineType nodeConfig.reservationAffinity nodeConfig.spot "
+    "nodeConfig.preemptible nodeConfig.guestAccelerator nodeConfig.minCpuPlatform nodeConfig.localSsdCount"
+)
+# By kind: where its fields start, and those that cannot change. Crossplane's schemas mark none.
+_IMMUTABLE = {
+    "GCPManagedMachinePool": ("spec", f"{_POOL_TEMPLATE} preemptible spot"),
+    "GCPManagedMachinePoolTemplate": ("spec.template.spec", _POOL_TEMPLATE),
+    "GCPManagedControlPlane": ("spec", "clusterName project location enableAutopilot"),
+    "ContainerNodePool": ("spec", f"{_NODE_CONFIG} placementPolicy"),
+    "ContainerCluster": ("spec", f"{_NODE_CONFIG} enableAutopilot"),
+    "ComputeReservation": (
+        "spec",
+        "zone resourceID specificReservationRequired specificReservation.instanceProperties",
+    ),
+    "ComputeClass": ("spec", "autopilot"),
+}
+# Their values are words in capitals, which would otherwise pass for placeholders.
+_ENUMERATED = ("consumeReservationType", "type", "interface", "gpuDriverVersion", "gpuSharingStrategy", "sandboxType")
+
+
+class Watch(NamedTuple):
+    rule: str
+    field: str
+    # Canonical JSON; None where unknown.
+    value: str | None
+    location: Location
+
+
+def watches_of(entity: Entity, scope: Scope) -> Iterator[Watch]:
+    if not isinstance(entity, NodePool | ClusterObject | Reservation | ComputeClass):
+        return
+    # A cluster's default pool is part of the cluster's own object.
+    if isinstance(entity, NodePool) and entity.resource.kind == "ContainerCluster":
+        return
+    start, fields = _IMMUTABLE.get(entity.resource.kind, ("", ""))
+    for field in (f"{start}.{name}" for name in fields.split()):
+        yield _immutable(entity, field)
+    if isinstance(entity, ComputeClass):
+        yield from _zone_types(entity, scope)
+
+
+def _immutable(entity: Entity, field: str) -> Watch:
+    node, holder, is_hidden = entity.root, entity.name_node, entity.home.manifest.partial
+    for key in field.split("."):
+        is_hidden |= type(node.value) is str
+        node = node[key]
+        holder = node if node.line else holder
+    is_hidden |= _holds_placeholder(node, field)
+    value = None if is_hidden else json.dumps(node.plain(), sort_keys=True, default=str)
+    return Watch(IMMUTABLE_RULE, field, value, holder.label())
+
+
+def _holds_placeholder(node: Node, key: str) -> bool:
+    if type(node.value) is str:
+        return (node.word if key in _ENUMERATED else node.text) is None
+    children = [*node.fields.items(), *((key, item) for item in node.elements)]
+    return any(_holds_placeholder(child, name) for name, child in children)
+
+
+def _zone_types(definition: ComputeClass, scope: Scope) -> Iterator[Watch]:
+    """A priority is known by its machine. The others' types let a mere reordering be told from a change."""
+    types = {spec: sorted({kind.value for kind in spec.zone_types}) for spec in definition.specs}
+    seen: Counter[str] = Counter()
+    for spec, location, _ in definition.priorities:
+        seen[spec.subject] += 1
+        machines = find_machines(spec.hardware, scope.catalog)
+        is_slice = not isinstance(machines, Conflict) and slice_hosts(machines, scope.catalog) > 1
+        value = {
+            "types": types[spec],
+            "others": [kinds for other, kinds in types.items() if other is not spec and other.subject == spec.subject],
+            "one_zone": bool(spec.compact or is_slice),
+        }
+        is_known = Topic.ZONES not in spec.unknown and not definition.home.manifest.partial
+        place = (location["zoneTypes"] or location or spec.node or definition.name_node).label()
+        field = f"{spec.subject} priority {seen[spec.subject]}"
+        yield Watch(POOLS_RULE, field, json.dumps(value) if is_known else None, place)

@@ -1,0 +1,253 @@
+"""Zones that do not exist, or that the cluster cannot use."""
+
+from zonewarden.core.finding import Severity
+from zonewarden.core.text import listing
+from zonewarden.core.zones import is_ai_zone
+from zonewarden.model import labels
+from zonewarden.model.compute_class import ComputeClass
+from zonewarden.model.entity import Entity, Topic
+from zonewarden.model.infrastructure import ClusterObject, NodePool
+from zonewarden.model.node_spec import Affinity
+from zonewarden.model.scope import Scope
+from zonewarden.model.workload import Workload
+from zonewarden.placement.availability import judge_zone
+from zonewarden.placement.cluster import Cluster, cluster_of
+from zonewarden.placement.limits import Cause
+from zonewarden.placement.result import Candidate, Placement
+from zonewarden.placement.solver import place
+from zonewarden.placement.supply import is_outside
+from zonewarden.rules.rule import Report, Verdicts, at, rule
+
+
+@rule("zone-unknown", Severity.WARNING, Topic.ZONES)
+def unknown_zone(entity: Entity, scope: Scope) -> Verdicts:
+    """A zone that Google Cloud does not have.
+
+    ## Why it matters
+    No node ever carries that zone, so whatever depends on it stays Pending or is never created. Not every region
+    has an `a` zone: us-east1 and europe-west1 have `b`, `c` and `d`. A well-formed AI zone or region that the
+    catalog lacks may just be new, and is only info.
+
+    ## Bad
+    ```yaml
+    # Pod spec
+    nodeSelector: {topology.kubernetes.io/zone: us-east1-a}
+    ```
+
+    ## Good
+    ```yaml
+    # Pod spec
+    nodeSelector: {topology.kubernetes.io/zone: us-east1-b}
+    ```
+    """
+    for name, node in entity.named_zones():
+        if wrong := judge_zone(name, scope.catalog):
+            outcome = "unless it is new, no node can be there" if wrong.may_be_new else "no node can be there"
+            choices = f"use {listing(wrong.choices, 'or')}" if wrong.choices else "check its spelling"
+            yield Report(
+                f"{entity} names {name}, which {wrong.problem} ({scope.catalog.dated('zones')}): {outcome}",
+                f"{choices}; if it is new, add it to your catalog file" if wrong.may_be_new else choices,
+                [node.label(wrong.problem)],
+                name,
+                Severity.INFO if wrong.may_be_new else None,
+            )
+
+
+@rule("zone-outside-region", Severity.ERROR, Topic.ZONES)
+def outside_region(placement: Placement, scope: Scope) -> Verdicts:
+    """A workload, class or pool asks for zones outside its cluster's region.
+
+    ## Why it matters
+    All of a cluster's nodes are in its own region. A Pod that names only zones elsewhere stays Pending, and a pool
+    or class priority cannot create nodes there.
+
+    ## Given
+    ```yaml
+    # .zonewarden.yaml
+    clusters: [{name: prod, paths: ["**"], region: europe-west4}]
+    ```
+
+    ## Bad
+    ```yaml
+    # Pod spec
+    nodeSelector: {topology.kubernetes.io/zone: us-central1-a}
+    ```
+
+    ## Good
+    ```yaml
+    # Pod spec
+    nodeSelector: {topology.kubernetes.io/zone: europe-west4-a}
+    ```
+    """
+    if misses := placement.blocked_by(Cause.REGION):
+        cluster = placement.cluster
+        yield Report(
+            f"{placement.workload} stays Pending: {misses[0].text}",
+            _use_own_zones(cluster, scope),
+            [
+                *at((node for miss in misses for node in miss.nodes), f"outside {cluster.region}"),
+                *cluster.evidence("region", "the cluster's location"),
+            ],
+        )
+
+
+@outside_region.also
+def _nodes_outside_region(entity: ComputeClass | NodePool | ClusterObject, scope: Scope) -> Verdicts:
+    cluster = cluster_of(scope)
+    if outside := [zone for zone in entity.named_zones() if is_outside(zone.value, cluster, scope)]:
+        names = listing(dict.fromkeys(zone.value for zone in outside))
+        yield Report(
+            f"{entity} names {names}, but {cluster} is in {cluster.region}: no node can be created there",
+            _use_own_zones(cluster, scope),
+            [
+                *at((zone.node for zone in outside), f"outside {cluster.region}"),
+                *cluster.evidence("region", "the cluster's location"),
+            ],
+        )
+
+
+def _use_own_zones(cluster: Cluster, scope: Scope) -> str:
+    zones = sorted(scope.catalog.standard_zones(cluster.region or ""))
+    return f"use zones of {cluster.region}" + (f" ({listing(zones)})" if zones else "")
+
+
+@rule("zone-without-nodes", Severity.ERROR, Topic.ZONES, Topic.CLASS)
+def without_nodes(placement: Placement, scope: Scope) -> Verdicts:
+    """A Standard cluster has no nodes in any zone that a workload requires.
+
+    ## Why it matters
+    Without node auto-provisioning, a Standard cluster only scales the pools that it has. Reported where the cluster
+    is declared `complete`, so that every pool is in view.
+
+    ## Given
+    ```yaml
+    # .zonewarden.yaml
+    clusters:
+    - {name: prod, paths: ["**"], region: us-central1, mode: standard, complete: true,
+       zones: [us-central1-a, us-central1-b], node_auto_provisioning: false}
+    ```
+
+    ## Bad
+    ```yaml
+    # Pod spec
+    nodeSelector: {topology.kubernetes.io/zone: us-central1-c}
+    ```
+
+    ## Good
+    ```yaml
+    # Pod spec
+    nodeSelector: {topology.kubernetes.io/zone: us-central1-b}
+    ```
+    """
+    if misses := placement.blocked_by(Cause.NO_NODES):
+        yield Report(
+            f"{placement.workload} stays Pending: {misses[0].text}",
+            "add a node pool in that zone, turn on node auto-provisioning, or select a zone that has nodes",
+            at((node for miss in misses for node in miss.nodes), "no nodes here"),
+            yields_to=("zone-unknown",),
+        )
+
+
+@rule("zone-placement-on-zonal-cluster", Severity.WARNING, Topic.ZONES, Topic.CLASS)
+def on_zonal_cluster(placement: Placement, scope: Scope) -> Verdicts:
+    """A workload picks zones on a zonal Standard cluster.
+
+    ## Why it matters
+    Google documents placing Pods by zone for regional Standard clusters only. A zonal cluster's control plane is in
+    one zone, so choosing zones for the Pods does not carry them through its outage.
+
+    ## Given
+    ```yaml
+    # Pod spec
+    nodeSelector: {topology.kubernetes.io/zone: us-central1-a}
+    ```
+
+    ## Bad
+    ```yaml
+    # .zonewarden.yaml
+    clusters: [{name: prod, paths: ["**"], region: us-central1, mode: standard, regional: false}]
+    ```
+
+    ## Good
+    ```yaml
+    # .zonewarden.yaml
+    clusters: [{name: prod, paths: ["**"], region: us-central1, mode: standard, regional: true}]
+    ```
+    """
+    cluster, choice = placement.cluster, placement.compute_class
+    if cluster.regional is not False or not cluster.is_standard or not placement.candidates:
+        return
+    nodes = [zone.node for zone in placement.workload.selected(labels.ZONE)]
+    specs = choice.definition.specs if choice and choice.definition else []
+    if by_class := [zone.node for spec in specs for zone in (*spec.zones, *spec.zone_types)]:
+        nodes += [*placement.class_trail(), *by_class]
+    if nodes:
+        yield Report(
+            f"{placement.workload} picks its zones, which GKE supports on regional Standard clusters, "
+            f"but {cluster} is zonal",
+            "drop the zone constraint, or deploy to a regional cluster",
+            [*at(nodes, "picks zones"), *cluster.evidence("regional", "a zonal cluster")],
+        )
+
+
+@rule("ai-zone-without-accelerator", Severity.WARNING, Topic.ZONES, Topic.HARDWARE, Topic.REQUESTS, whole=True)
+def ai_zone_without_accelerator(placement: Placement, scope: Scope) -> Verdicts:
+    """A workload with no TPU or GPU can run only in AI zones.
+
+    ## Why it matters
+    An AI zone starts a VM without an accelerator only if TPU workloads already run there and the VM is Spot,
+    reserved, or within a set ratio. The pool can be created while no node ever appears.
+
+    ## Bad
+    ```yaml
+    # Pod spec
+    nodeSelector: {topology.kubernetes.io/zone: us-central1-ai1a}
+    ```
+
+    ## Good
+    ```yaml
+    # Pod spec
+    nodeSelector: {topology.kubernetes.io/zone: us-central1-ai1a, cloud.google.com/gke-tpu-accelerator: tpu7x}
+    containers: [{name: app, image: app, resources: {limits: {google.com/tpu: 4}}}]
+    ```
+    """
+    workload, candidates = placement.workload, placement.candidates
+    if not candidates or not all(candidate.is_ai_only for candidate in candidates) or workload.is_daemon:
+        return
+    if placement.unknown & {Topic.ZONES, Topic.HARDWARE, Topic.CLASS} or _may_use_accelerators(placement):
+        return
+    if any(_is_spot_or_reserved(c) and _has_tpu_neighbour(c, scope) for c in candidates):
+        return
+    nodes = [node for origins in (placement.zones or {}).values() for node in origins]
+    nodes += [kind.node for c in candidates for spec in c.specs for kind in spec.zone_types]
+    yield Report(
+        f"{workload} has no TPU or GPU, but can run only in {listing(placement.zones or ['AI zones'])}, "
+        "where Compute Engine may never start a node for it",
+        "allow a standard zone too, or request the accelerator that it needs",
+        at([*nodes, *placement.class_trail()], "an AI zone") or [workload.label()],
+    )
+
+
+def _may_use_accelerators(placement: Placement) -> bool:
+    workload, choice = placement.workload, placement.compute_class
+    if workload.gpus.is_possible or workload.tpus.is_possible or workload.uses_resource_claims:
+        return True
+    if choice and not choice.builtin:
+        specs = choice.definition.specs if choice.definition else None
+        if specs is None or any(spec.hardware.gpu or spec.hardware.tpu for spec in specs):
+            return True
+    return any(candidate.machines.has_accelerator for candidate in placement.candidates)
+
+
+def _is_spot_or_reserved(candidate: Candidate) -> bool:
+    is_spot = candidate.provisioning and candidate.provisioning.value.is_interruptible
+    return bool(is_spot or any(spec.affinity and spec.affinity.value is not Affinity.NONE for spec in candidate.specs))
+
+
+def _has_tpu_neighbour(candidate: Candidate, scope: Scope) -> bool:
+    for workload in scope.every(Workload, ("tpu-workloads",)):
+        for theirs in (other for placement in place(workload, scope) for other in placement.candidates):
+            shared = [zone for zone in theirs.zones or () if is_ai_zone(zone) and zone in (candidate.zones or [zone])]
+            if shared or (theirs.zones is None and theirs.is_ai_only):
+                return True
+    return False
