@@ -12,7 +12,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.scanner.samples import CORRELATED, correlated
+from tests.scanner.samples import correlated
+from tests.support.manifests import CORRELATED
 from tests.support.servers import CHECKOUT, find_program, free_port, wait_until
 from zonewarden.reports.settings import ReportSettings
 from zonewarden.settings import PREFIX, Settings

@@ -15,7 +15,8 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tests.scanner.samples import CORRELATED, correlated
+from tests.scanner.samples import correlated
+from tests.support.manifests import CORRELATED
 from tests.support.repos import GitRepo
 from tests.support.servers import CHECKOUT
 

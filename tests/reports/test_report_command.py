@@ -7,7 +7,8 @@ from html.parser import HTMLParser
 
 import pytest
 
-from tests.scanner.samples import CORRELATED, correlated, run
+from tests.scanner.samples import correlated, run
+from tests.support.manifests import CORRELATED
 from zonewarden.reports import content, sections
 from zonewarden.reports.formats import FORMATS, render_report
 from zonewarden.reports.settings import ReportSettings
@@ -76,7 +77,7 @@ def test_the_page_loads_nothing_and_keeps_text_as_text(report):
     assert "svg" in attributes
     assert not {"img", "script", "link"} & attributes.keys()
     assert not {"src", "href"} & set().union(*attributes.values())
-    assert r"=<!channel> <img src=x>|\r\nBcc: a.yaml:11" in texts
+    assert r"=<!channel> <img src=x>|\r\nBcc: a.yaml:16" in texts
 
 
 def test_a_list_that_is_cut_says_so_and_its_total_is_whole(report, database, monkeypatch):

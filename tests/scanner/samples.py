@@ -5,37 +5,18 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support.manifests import APART, CORRELATED, TOGETHER, deployment
+
 COMMAND = str(Path(sys.executable).with_name("zonewarden"))
-CORRELATED, SINGLE = "ha-correlated-zones", "ha-single-zone"
-
-
-def deployment(name, *zones, selector=None):
-    term = {"key": "topology.kubernetes.io/zone", "operator": "In", "values": zones}
-    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchExpressions": [term]}]}}
-    placement = (
-        f"affinity: {json.dumps({'nodeAffinity': required})}" if zones else f"nodeSelector: {{{selector or ''}}}"
-    )
-    return f"""\
-apiVersion: apps/v1
-kind: Deployment
-metadata: {{name: {name}}}
-spec:
-  replicas: 3
-  selector: {{matchLabels: {{app: {name}}}}}
-  template:
-    metadata: {{labels: {{app: {name}}}}}
-    spec:
-      containers: [{{name: app, image: app}}]
-      {placement}
-"""
+SINGLE = "ha-single-zone"
 
 
 def sound(name):
-    return deployment(name, "us-central1-a", "us-central1-b")
+    return deployment(name, APART)
 
 
 def correlated(name):
-    return deployment(name, "us-central1-a", "us-central1-ai1a")
+    return deployment(name, TOGETHER)
 
 
 def waiver(name, expires="2999-01-01"):

@@ -3,7 +3,8 @@ import os
 
 import pytest
 
-from tests.scanner.samples import CORRELATED, correlated, deployment, run, sound, write
+from tests.scanner.samples import correlated, run, sound, write
+from tests.support.manifests import CORRELATED, deployment
 from tests.support.pipeline import sync
 from zonewarden.rules.registry import all_rules
 

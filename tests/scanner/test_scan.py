@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from tests.scanner.samples import COMMAND, CORRELATED, SINGLE, correlated, deployment, found, run, sound, waiver, write
+from tests.scanner.samples import COMMAND, SINGLE, correlated, found, run, sound, waiver, write
+from tests.support.manifests import CORRELATED, deployment
 from zonewarden.output.formats import FORMATS
 from zonewarden.scanner import ZonewardenError, scan
 
@@ -22,8 +23,8 @@ def folder(tmp_path):
 def test_the_python_entry_point_gives_what_the_command_prints(folder):
     result = scan(folder)
     assert [(f.rule, f.primary.path, f.primary.line) for f in result.findings] == [
-        (SINGLE, "apps/cache.yaml", 11),
-        (CORRELATED, "apps/web.yaml", 11),
+        (SINGLE, "apps/cache.yaml", 16),
+        (CORRELATED, "apps/web.yaml", 16),
     ]
     assert [placement.failure_domains for placement in result.placements] == [1, 1]
     assert result.to_json() == json.loads(run("scan", "--format", "json", cwd=folder).stdout)
@@ -66,7 +67,7 @@ def test_files_take_the_root_and_configuration_of_their_repository(folder):
 
 def test_one_file_of_a_complete_cluster_is_not_the_whole_cluster(tmp_path):
     config = "clusters: [{name: prod, paths: ['**'], complete: true}]"
-    web = deployment("web", selector="cloud.google.com/compute-class: ours")
+    web = deployment("web", compute_class="ours")
     write(tmp_path, {".zonewarden.yaml": config, "web.yaml": web})
     assert (run("scan", tmp_path).returncode, run("scan", tmp_path / "web.yaml").returncode) == (1, 0)
 

@@ -1,12 +1,6 @@
-from tests.scanner.samples import CORRELATED, SINGLE, correlated, deployment, found, run, sound, waiver, write
+from tests.scanner.samples import SINGLE, correlated, found, run, sound, waiver, write
+from tests.support.manifests import CORRELATED, deployment, machine_pool
 
-POOL = """\
-apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
-kind: GCPManagedMachinePool
-metadata: {name: pool}
-spec:
-  reservationAffinity: {consumeReservationType: %s}
-"""
 WEB = (CORRELATED, "web", "web.yaml")
 
 
@@ -51,9 +45,9 @@ def test_repairing_the_configuration_passes(git_repo):
 
 
 def test_two_revision_rules_need_since(git_repo):
-    after = {"pool.yaml": None, "pools/pool.yaml": POOL % "ANY_RESERVATION"}
+    after = {"pool.yaml": None, "pools/pool.yaml": machine_pool("ANY_RESERVATION")}
     changed = [("immutable-field-changed", "pool", "pools/pool.yaml")]
-    assert new_after(git_repo, {"pool.yaml": POOL % "NO_RESERVATION"}, after) == changed
+    assert new_after(git_repo, {"pool.yaml": machine_pool("NO_RESERVATION")}, after) == changed
     assert found(git_repo.path.as_uri(), "--since", "main~1") == changed
     assert found(git_repo.path) == []
 

@@ -69,14 +69,12 @@ def _scanned(zone: str, path: str, config: Path | None, policy: Path | None, rep
 
 
 def _tracked(zone: str, repo: str | None, team: str | None) -> Json:
+    from zonewarden.cli.reading import reading_history
     from zonewarden.history.filters import Scope
     from zonewarden.history.outage import outage
     from zonewarden.history.scope import repo_names
-    from zonewarden.settings import load_settings
-    from zonewarden.store.database import open_database
 
-    scope = Scope.parse({"repo": repo, "team": team})
-    with open_database(load_settings()) as database, database.read() as connection:
+    with reading_history() as connection:
         if repo is None and not repo_names(connection, most=1):
             raise ZonewardenError(f"no repository is tracked; for this folder, run `zonewarden outage {zone} .`")
-        return outage(connection, zone, scope)
+        return outage(connection, zone, Scope.parse({"repo": repo, "team": team}))
