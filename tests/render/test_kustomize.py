@@ -268,3 +268,10 @@ def test_bases_that_multiply_hit_a_limit():
 def test_copies_that_multiply_hit_a_limit():
     copies = ", ".join(f"{{op: copy, from: /spec, path: /spec/c{number}}}" for number in range(40))
     assert "limit" in reasons(overlay(f"patches: [{{target: {{name: web}}, patch: '[{copies}]'}}]")["prod"])
+
+
+def test_overlays_may_share_a_kustomization_through_a_link():
+    files = {f"{name}/p.yaml": patch(f"nodeSelector: {{pool: {name}}}") for name in ("us", "eu")}
+    files["us/kustomization.yaml"] = "resources: [../base]\npatches: [{path: p.yaml}]"
+    units = load(BASE | files | {"eu/kustomization.yaml": Link("../us/kustomization.yaml")})
+    assert [pod(units[name]).at("nodeSelector", "pool").value for name in ("us", "eu")] == ["us", "eu"]

@@ -25,13 +25,14 @@ def impostor(tmp_path, monkeypatch):
     ("template", "limit"),
     [
         ('{{ $s := "x" }}{{ range until 40 }}{{ $s = print $s $s }}{{ end }}', "MiB of memory"),
-        ('kind: A\na: {{ repeat 20000000 "x" }}', "16 MiB"),
+        ('kind: A\na: {{ repeat 2000000 "x" }}', "1 MiB"),
         ("{{ range until 5001 }}\n---\napiVersion: v1\nkind: Pod\n{{ end }}", "5,000 objects"),
         ("{{ range until 99999 }}{{ range until 99999 }}{{ end }}{{ end }}", "seconds"),
     ],
     ids=["memory", "output", "objects", "time"],
 )
 def test_a_runaway_chart_is_a_gap(monkeypatch, template, limit):
+    monkeypatch.setattr(tools, "OUTPUT_MIB", 1)
     if limit == "seconds":
         monkeypatch.setattr(tools, "CPU_SECONDS", 1)
     release = load({"Chart.yaml": CHART, "templates/a.yaml": template})[". (default values)"]

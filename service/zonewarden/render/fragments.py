@@ -61,14 +61,14 @@ def values_file_fragments(path: str, data: bytes) -> tuple[Manifest, ...]:
 
 def fragments(values: Node, name: str = "") -> Iterator[Manifest]:
     """Each mapping, at any depth, that holds placement fields. `name` is the dotted path of `values`."""
-    blocks = {key: values[key] for key in PLACEMENT_KEYS if _is_placement(key, values[key])}
+    blocks = {key: values[key] for key in PLACEMENT_KEYS if key in values and _is_placement(key, values[key])}
     if blocks and values["enabled"].flag is not False:
         kept = {key: child for key, child in values.fields.items() if key in blocks or key not in PLACEMENT_KEYS}
         root = Node(kept, values.path, values.line, values.column, values.length, values.key_line, values.key_column)
         path = next(iter(blocks.values())).path
         yield Manifest(Resource("", VALUES_KIND, None, name or "values", path), root, partial=True)
     for key, child in values.fields.items():
-        if key not in PLACEMENT_KEYS:
+        if key not in PLACEMENT_KEYS and (child.fields or child.elements):
             yield from fragments(child, f"{name}.{key}" if name else key)
     for position, child in enumerate(values.elements):
         yield from fragments(child, f"{name}[{position}]")

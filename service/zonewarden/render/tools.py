@@ -81,7 +81,8 @@ def _execute(tool: str, command: Sequence[str], scratch: Path) -> bytes:
         "TZ": "UTC",
         "GIT_ALLOW_PROTOCOL": "none",
         "GOMAXPROCS": "1",
-        "GOGC": "400",
+        # Collecting only near the limit takes a quarter off a short render.
+        "GOGC": "off",
         "GOMEMLIMIT": f"{MEMORY_MIB // 2}MiB",
     }
     with (scratch / "out").open("w+b") as out, (scratch / "err").open("w+b") as err:

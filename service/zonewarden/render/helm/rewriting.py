@@ -30,6 +30,8 @@ _REQUIRED = re.compile(
 
 def steadied(template: str) -> str:
     """Without randomness or the time of day."""
+    if not any(name in template for name in _STEADY):
+        return template
     return _in_actions(template, _UNSTEADY, lambda call: _STEADY[call[1]])
 
 

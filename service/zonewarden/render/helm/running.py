@@ -9,7 +9,7 @@ from zonewarden.render.helm.chart import Chart
 from zonewarden.render.helm.releases import Release
 from zonewarden.render.helm.rewriting import stand_ins, steadied, without_requirements
 from zonewarden.render.index import name_of
-from zonewarden.render.nodes import descendants, string, to_json
+from zonewarden.render.nodes import descendants, to_json
 from zonewarden.render.renderer import Renderer
 from zonewarden.render.tools import RefusedError, RenderError
 
@@ -89,7 +89,7 @@ class Run:
             return "helm fails on a template that may hold a Secret; run `helm template` to see why"
         text = re.sub(r"`[^`]*`|map\[.*", "…", text[: _LONGEST_COMPLAINT * 4])
         words = {node.value for node in descendants(self._values) if type(node.value) is str and len(node.value) > 3}
-        words -= {string(self._chart.metadata["name"])}
+        words = {word for word in words if not culprit or word not in culprit[1]}
         for word in sorted(words, key=lambda word: (-len(word), word)):
             text = text.replace(" ".join(word.split()) or word, "…")
         return f"helm says: {printable(text[:_LONGEST_COMPLAINT])}"

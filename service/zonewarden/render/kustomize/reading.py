@@ -41,7 +41,8 @@ def read_layer(inputs: Inputs, path: str) -> Layer | None:
         return _salvage(inputs, Layer(path, top_of(path), gaps=[Gap(path, 1, f"the kustomization {error}")]))
     if not (string(root["apiVersion"]) or "kustomize.config.k8s.io").startswith("kustomize.config.k8s.io"):
         return None
-    layer = Layer(path, root, used={root.path})
+    # It may be a link, to a file that means nothing elsewhere or to another root's own kustomization.
+    layer = Layer(path, root, used=set() if name_of(root.path) in KUSTOMIZATION_NAMES else {root.path})
     _Reader(inputs, layer).read()
     return layer
 
@@ -265,7 +266,7 @@ def _as_kustomize_reads(root: Node, lines: list[str]) -> Node:
 
 
 def _is_inline(source: Node) -> bool:
-    return "\n" in string(source) or string(source).startswith(("{", "["))
+    return re.search(r"\n|: |^[{\[]", string(source)) is not None
 
 
 def _absence(reference: Node) -> str:
