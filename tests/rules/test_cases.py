@@ -1,0 +1,43 @@
+import pytest
+
+from tests.rules.catalogue import CASES
+from tests.rules.objects import job
+from tests.rules.table import scanned
+from zonewarden.rules.registry import all_rules
+
+TWO_REVISION_RULES = {"immutable-field-changed", "class-change-recreates-pools"}
+
+
+@pytest.mark.parametrize(
+    ("rule", "case"),
+    [pytest.param(rule, case, id=f"{rule}: {case.title}") for rule, cases in CASES.items() for case in cases],
+)
+def test_one_cause_gives_one_finding(rule, case):
+    findings = scanned(case.contents).findings
+    said = "\n".join(f"{finding.severity}[{finding.rule}] {finding.message}" for finding in findings)
+    own = [finding.severity for finding in findings if finding.rule == rule]
+    others = [finding.rule for finding in findings if finding.rule != rule and finding.severity != "info"]
+    assert (own, sorted(others)) == ([case.severity] if case.severity else [], sorted(case.also)), said
+
+
+def test_every_rule_has_cases_that_fire_it_and_cases_that_do_not():
+    tested = {rule for rule, cases in CASES.items() if {bool(case.severity) for case in cases} == {True, False}}
+    assert tested == set(all_rules()) - TWO_REVISION_RULES
+
+
+@pytest.mark.parametrize(
+    ("selector", "meant"),
+    [
+        ({"gpu": "nvidia-t4"}, "nvidia-tesla-t4"),
+        ({"gpu": "nvidia-v100"}, "nvidia-tesla-v100"),
+        ({"gpu": "nvidia-p4"}, "nvidia-tesla-p4"),
+        ({"gpu": "nvidia-h100"}, "nvidia-h100-80gb"),
+        ({"gpu": "nvidia-tesla-l4"}, "nvidia-l4"),
+        ({"machine": "n2-standart-8"}, "n2-standard-8"),
+        ({"zone": "us-central1a"}, "us-central1-a"),
+        ({"cls": "scale-out"}, "Scale-Out"),
+    ],
+)
+def test_the_fix_for_a_near_miss_names_what_was_meant(selector, meant):
+    (finding,) = scanned([job(**selector)]).findings
+    assert finding.fix.split()[-1] == meant
