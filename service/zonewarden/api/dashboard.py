@@ -34,7 +34,7 @@ _SUGGESTED_REPOS = 500
 async def _drop_empty_filters(request: Request) -> None:
     """A form sends its empty fields too. The address that people share should not have them."""
     if "" in request.query_params.values():
-        raise HTTPException(303, headers={"Location": url(request.url.path, dict(request.query_params))})
+        raise HTTPException(303, headers={"Location": url(request.scope["path"], dict(request.query_params))})
 
 
 router = APIRouter(include_in_schema=False, dependencies=[Depends(_drop_empty_filters)])

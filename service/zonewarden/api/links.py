@@ -3,7 +3,7 @@
 import re
 from urllib.parse import quote
 
-_HOST, _PROJECT = r"(?P<host>[a-z0-9.-]+)", r"(?P<project>[\w.-]+(?:/[\w.-]+)+?)(?:\.git)?/?"
+_HOST, _PROJECT = r"(?P<host>[a-z0-9.-]+)", r"(?P<project>[\w.-]+(?:/[\w.-]+?)+)(?:\.git)?/?"
 _REMOTES = (
     re.compile(rf"(?P<scheme>https?)://(?:[^@/]+@)?{_HOST}(?P<port>:\d+)?/{_PROJECT}", re.IGNORECASE),
     re.compile(rf"ssh://(?:[^@/]+@)?{_HOST}(?::\d+)?/{_PROJECT}", re.IGNORECASE),

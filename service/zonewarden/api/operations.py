@@ -26,12 +26,14 @@ from zonewarden.store.tables import jobs, processes, reports
 router = APIRouter()
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz", openapi_extra={"security": []})
 async def liveness() -> Health:
     """The process answers."""
     return Health()
 
 
+@router.head("/readyz", include_in_schema=False)
 @router.get("/readyz", responses=documented(503), openapi_extra={"security": []})
 def readiness(database: Store) -> Health:
     """The database answers, and has this version's schema."""

@@ -41,7 +41,7 @@ def status_of(error: FilterError) -> int:
 
 
 def wants_page(request: Request) -> bool:
-    return "text/html" in request.headers.get("accept", "") and not request.url.path.startswith(_FOR_PROGRAMS)
+    return "text/html" in request.headers.get("accept", "") and not request.scope["path"].startswith(_FOR_PROGRAMS)
 
 
 def problem(request: Request, status: int, detail: str, parameter: str | None = None) -> Response:

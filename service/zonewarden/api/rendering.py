@@ -30,7 +30,7 @@ class SourceLine(NamedTuple):
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
     text = _TEMPLATES.get_template(f"{template}.html").render(
-        section=request.url.path.split("/")[1],
+        section=request.scope["path"].split("/")[1],
         given={name: printable(value) for name, value in request.query_params.items()},
         has_sign_in=request.app.state.gate is not None,
         now=stamp(datetime.now(UTC)),

@@ -256,7 +256,7 @@ class Report(BaseModel):
     trend: list[TrendDay]
 
 
-class Rule(BaseModel, extra="allow"):
+class Rule(BaseModel):
     id: str
     severity: Severity
     summary: str

@@ -35,7 +35,7 @@ async def sign_in(request: Request) -> Response:
         refusal.headers["WWW-Authenticate"] = "Bearer"
         return refusal
     response = RedirectResponse(to, 303)
-    secure = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
+    secure = "https" in (request.scope["scheme"], request.headers.get("x-forwarded-proto"))
     response.set_cookie(SESSION_COOKIE, gate.new_session(), SESSION_SECONDS, secure=secure, httponly=True)
     return response
 

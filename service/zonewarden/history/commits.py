@@ -4,12 +4,13 @@ from collections import defaultdict
 from itertools import pairwise
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Row, select, true
+from sqlalchemy import Connection, select, true
 
 from zonewarden.core.finding import Json
 from zonewarden.history.paging import page, read_cursor
 from zonewarden.history.scope import find_repo
 from zonewarden.history.times import stamp
+from zonewarden.store.columns import Row
 from zonewarden.store.states import BACKLOG, Cause, EvaluationState
 from zonewarden.store.tables import evaluations, repos, violations
 from zonewarden.store.tables import violation_versions as versions

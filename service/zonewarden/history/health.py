@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Row, case, func, select
+from sqlalchemy import Connection, case, func, select
 
 from zonewarden.core.finding import Json
 from zonewarden.core.text import counted
@@ -16,7 +16,7 @@ from zonewarden.history.scope import among, check_scope, tracked
 from zonewarden.history.times import rough_duration, stamp
 from zonewarden.history.view import View, backfills
 from zonewarden.settings import load_settings
-from zonewarden.store.columns import now
+from zonewarden.store.columns import Row, now
 from zonewarden.store.states import BACKLOG, EvaluationState
 from zonewarden.store.tables import evaluations, repos, tips
 

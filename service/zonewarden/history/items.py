@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, select
 
 from zonewarden.core.finding import Finding, Json
 from zonewarden.history.overlay import waiver_for, waivers_in
 from zonewarden.history.scope import Condition
 from zonewarden.history.times import stamp
 from zonewarden.history.view import View
+from zonewarden.store.columns import Row
 from zonewarden.store.tables import repos, violations
 
 _EVENTS = [f"{event}_{part}" for event in ("opened", "closed") for part in ("commit", "time", "author", "reason")]

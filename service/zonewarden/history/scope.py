@@ -3,9 +3,10 @@
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, Row, bindparam, select, true
+from sqlalchemy import BigInteger, ColumnElement, Connection, bindparam, select, true
 
 from zonewarden.history.filters import NotFoundError, Scope, quoted
+from zonewarden.store.columns import Row
 from zonewarden.store.tables import repos
 
 Condition = ColumnElement[bool]

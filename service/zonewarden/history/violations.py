@@ -5,7 +5,18 @@ from datetime import UTC, datetime, timedelta
 from enum import IntEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, FromClause, Select, select, true, tuple_, union_all
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    FromClause,
+    Select,
+    literal,
+    select,
+    true,
+    tuple_,
+    union_all,
+)
 
 from zonewarden.core.finding import Json
 from zonewarden.core.spelling import near_miss
@@ -100,7 +111,7 @@ def _from_tips(
     query = select(*key, tip_findings.c.finding, repos.c.name, repos.c.team).join(repos)
     query = query.where(among(tip_findings.c.repo_id, view.provisional), *_labels(connection, wanted, tip_findings))
     while True:
-        later = tuple_(*key) > after[1:] if after else true()
+        later = tuple_(*key) > tuple_(*(literal(part, BigInteger) for part in after[1:])) if after else true()
         rows = connection.execute(query.where(later).order_by(*key).limit(batch)).all()
         for row, item in zip(rows, as_items(connection, view, rows), strict=True):
             after = (_Part.TIPS, row.repo_id, row.position)

@@ -13,7 +13,7 @@ function readerIsBusy() {
 async function refresh() {
   if (document.hidden) return;
   try {
-    const reply = await fetch(location.href, { signal: AbortSignal.timeout(EVERY_MS) });
+    const reply = await fetch(location.href, { headers: { Accept: "text/html" }, signal: AbortSignal.timeout(EVERY_MS) });
     if (reply.redirected) return location.reload(); // The session has ended.
     if (!reply.ok) throw new Error(reply.statusText);
     const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
