@@ -251,3 +251,16 @@ def test_without_the_binary_the_values_are_still_judged(no_binaries):
     release = load(WEB_CHART)[DEFAULT]
     assert "helm is not on PATH; install it from https://" in reasons(release)
     assert [str(found.resource) for found in release.objects] == ["HelmValues/values"]
+
+
+def test_equal_values_of_two_subcharts_are_told_apart():
+    template = TEMPLATE.replace(".Release.Name", ".Chart.Name").replace(".Values.replicas", ".Values.global.count")
+    files = {
+        "c/Chart.yaml": CHART + "dependencies: [{name: web, alias: a}, {name: web, alias: b}]",
+        "c/values.yaml": "a: {nodeSelector: {pool: red}}\nb: {nodeSelector: {pool: red}}\nglobal: {count: 4}",
+        "c/charts/web/Chart.yaml": CHART,
+        "c/charts/web/templates/web.yaml": template,
+    }
+    specs = {found.resource.name: found.root["spec"] for found in load(files)[DEFAULT].objects}
+    assert {name: spec.at("template", "spec", "nodeSelector").line for name, spec in specs.items()} == {"a": 1, "b": 2}
+    assert told(specs["b"]["replicas"]) == (4, "c/values.yaml:3")

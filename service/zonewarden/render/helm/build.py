@@ -67,14 +67,15 @@ def _objects(
     objects: list[Manifest] = []
     gaps: list[Gap] = []
     _, *parts = _SOURCE.split(output)
-    for source, document in zip(parts[::2], parts[1::2], strict=True):
-        template = chart.template_of(source.decode(errors="replace"))
+    for heading, document in zip(parts[::2], parts[1::2], strict=True):
+        source = heading.decode(errors="replace")
+        template, scope = chart.template_of(source), chart.scope_of(source)
         path = chart.origins.get(template, chart.path)
         file = read_file(path, document, whole=True)
         gaps += (Gap(path, 1, f"in what this template writes, {gap.reason}") for gap in file.gaps)
         for manifest in file.objects:
-            root = _in_namespace(chart.outside_archives(tracer.trace(manifest.root, template)), release.namespace)
-            objects.append(manifest_of(root, chart.file_of(path), partial))
+            root = chart.outside_archives(tracer.trace(manifest.root, template, scope))
+            objects.append(manifest_of(_in_namespace(root, release.namespace), chart.file_of(path), partial))
         if len(objects) > MAX_OBJECTS:
             raise RenderError(TOO_MANY_OBJECTS)
     return objects, gaps

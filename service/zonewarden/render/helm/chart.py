@@ -42,9 +42,16 @@ class Chart:
 
     def template_of(self, source: str) -> str:
         """The template that Helm means by `web/charts/db/templates/x.yaml`."""
-        source = source.partition("/")[2]
-        shown = max((folder for folder in self.subcharts if source.startswith(folder)), key=len, default="")
-        return self.subcharts.get(shown, "") + source.removeprefix(shown)
+        shown = self._subchart_of(source)
+        return self.subcharts.get(shown, "") + source.partition("/")[2].removeprefix(shown)
+
+    def scope_of(self, source: str) -> tuple[str, ...]:
+        """The keys that lead to that template's values."""
+        return tuple(self._subchart_of(source).split("/")[1::2])
+
+    def _subchart_of(self, source: str) -> str:
+        inside = source.partition("/")[2]
+        return max((folder for folder in self.subcharts if inside.startswith(folder)), key=len, default="")
 
     def file_of(self, path: str) -> str:
         """The file of the repository that holds a file of the chart."""

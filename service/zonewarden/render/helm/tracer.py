@@ -13,6 +13,7 @@ from zonewarden.manifests.node import MISSING, Node
 from zonewarden.render.helm.chart import Chart
 from zonewarden.render.helm.outline import Key, Outline
 from zonewarden.render.helm.rewriting import INCLUDE
+from zonewarden.render.helm.values import seen_by_subchart
 from zonewarden.render.nodes import placed, string, top_of
 from zonewarden.render.tracing import stand_in, traced
 
@@ -32,6 +33,24 @@ class _Hints(NamedTuple):
     children: list[Key]
 
 
+class _Values:
+    """The values that one chart's templates see, by their content and by their keys."""
+
+    def __init__(self, values: Node) -> None:
+        self.by_content: dict[Hashable, list[tuple[tuple[str, ...], Node]]] = defaultdict(list)
+        self.by_keys: dict[tuple[str, ...], Node] = {}
+        self._add(values, ())
+
+    def _add(self, node: Node, keys: tuple[str, ...]) -> None:
+        for key, child in node.fields.items():
+            self.by_keys.setdefault((*keys, key), child)
+            self._add(child, (*keys, key))
+        for child in node.elements:
+            self._add(child, keys)
+        if keys and node.value not in (None, "", {}, []):
+            self.by_content[_content(node)].append((keys, node))
+
+
 class Tracer:
     def __init__(self, chart: Chart, values: Node, blank_is_unknown: bool) -> None:
         self._chart = chart
@@ -40,28 +59,23 @@ class Tracer:
         self._by_path = {chart.origins[name]: outline for name, outline in self._outlines.items()}
         self._definitions = {name: key for o in self._outlines.values() for name, key in o.definitions.items()}
         self._hints: dict[Key, _Hints] = {}
-        self._values: dict[Hashable, list[tuple[tuple[str, ...], Node]]] = defaultdict(list)
-        self._by_keys: dict[tuple[str, ...], Node] = {}
-        self._index(values, ())
+        self._all_values = values
+        self._scopes: dict[tuple[str, ...], _Values] = {(): _Values(values)}
+        self._values = self._scopes[()]
         # The key matched last, because a template mostly writes in order.
         self._cursor = 0
 
-    def trace(self, output: Node, template: str) -> Node:
+    def trace(self, output: Node, template: str, scope: tuple[str, ...]) -> Node:
+        """`scope` is the keys that lead to the values of the template's own chart."""
+        if scope not in self._scopes:
+            self._scopes[scope] = _Values(seen_by_subchart(self._all_values, scope))
+        self._values = self._scopes[scope]
         outline = self._outlines.get(template)
         documents = outline.documents if outline else [Key("", top_of(self._chart.path))]
         document = max(documents, key=lambda candidate: self._document_fit(output, candidate))
         first = next((key.node for key in document.children), document.node)
         self._cursor = 0
         return self._fill(output, document, Node(None, first.path, first.line, first.key_column or 1), ())
-
-    def _index(self, node: Node, keys: tuple[str, ...]) -> None:
-        for key, child in node.fields.items():
-            self._by_keys.setdefault((*keys, key), child)
-            self._index(child, (*keys, key))
-        for child in node.elements:
-            self._index(child, keys)
-        if keys and node.value not in (None, "", {}, []):
-            self._values[_content(node)].append((keys, node))
 
     def _document_fit(self, output: Node, document: Key) -> tuple[bool, int]:
         kinds = [key.node.value for key in self._hints_at(document).children if key.name == "kind"]
@@ -119,12 +133,13 @@ class Tracer:
     def _source(self, output: Node, hints: _Hints, trail: tuple[str, ...]) -> Node | None:
         if not hints.words or not trail:
             return None
-        ranked = [(_evidence(keys, hints, trail[-1]), node) for keys, node in self._values.get(_content(output), ())]
+        equals = self._values.by_content.get(_content(output), ())
+        ranked = [(_evidence(keys, hints, trail[-1]), node) for keys, node in equals]
         evidence, node = max(ranked, key=lambda pair: pair[0], default=((), MISSING))
         if any(evidence):
             return node
         # A value such as `{{ .Values.region }}-a`.
-        named = (self._by_keys.get(path, MISSING) for path in hints.paths) if type(output.value) is str else ()
+        named = (self._values.by_keys.get(path, MISSING) for path in hints.paths) if type(output.value) is str else ()
         parts = [part for part in named if string(part) and string(part) in string(output)]
         return parts[0] if len(parts) == 1 else None
 
@@ -148,11 +163,10 @@ class Tracer:
 
 
 def _evidence(keys: tuple[str, ...], hints: _Hints, name: str) -> tuple[int, int, int]:
-    """For a value having been written by these actions. A subchart knows its values by a shorter path."""
-    exact = max((len(path) for path in hints.paths if keys[-len(path) :] == path), default=0)
+    """For a value having been written by these actions."""
     mentioned = sum(key in hints.words for key in keys)
     plausible = keys[-1] in hints.words or keys[-1] == name or "range" in hints.words
-    return exact + (keys in hints.paths), mentioned * plausible, bool(mentioned) and keys[-1] == name
+    return len(keys) * (keys in hints.paths), mentioned * plausible, bool(mentioned) and keys[-1] == name
 
 
 def _only_actions(key: Key) -> Key:

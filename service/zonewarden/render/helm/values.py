@@ -9,7 +9,7 @@ from zonewarden.core.text import printable
 from zonewarden.manifests.node import MISSING, Node, Value
 from zonewarden.render.helm.releases import Form, Release, ValuesSource
 from zonewarden.render.index import Inputs, UnreachableError
-from zonewarden.render.nodes import placed, read_embedded, read_mapping, string, top_of
+from zonewarden.render.nodes import placed, read_embedded, read_mapping, string, top_of, with_fields
 
 _SETTING_STEP = re.compile(r"\[([0-9]{1,3})\]|((?:\\.|[^.\[])+)")
 _WORDS: dict[str, Value] = {"true": True, "false": False, "null": None}
@@ -47,6 +47,14 @@ def coalesced(below: Node, above: Node) -> Node:
     if type(below.value) is not dict or type(above.value) is not dict:
         return above
     return placed({**below.value, **{key: coalesced(below[key], child) for key, child in above.value.items()}}, above)
+
+
+def seen_by_subchart(values: Node, scope: Sequence[str]) -> Node:
+    """Its own part of the values, and the `global` part of every chart above it."""
+    for key in scope:
+        own, inherited = values[key], values["global"]
+        values = with_fields(own, {"global": coalesced(own["global"], inherited)}) if inherited else own
+    return values
 
 
 def _layer(inputs: Inputs, source: ValuesSource) -> Node:
