@@ -1,7 +1,5 @@
 """The dashboard in real Chromium."""
 
-import re
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from sqlalchemy import update
@@ -90,7 +88,8 @@ def test_filters_are_kept_in_the_address_and_lead_to_a_violation(page):
     expect(page.locator("tbody tr")).to_have_count(1)
 
     page.get_by_role("link", name="Deployment/checkout").click()
-    expect(page.locator(".error mark")).to_have_text(re.compile("^us-central1-a(i1a)?$"))
+    expect(page.locator("mark.error")).to_have_text("us-central1-ai1a")
+    expect(page.locator("mark.neutral")).to_have_text(["3", "us-central1-a"])
     expect(page.locator(".timeline")).to_contain_text(MARKUP)
     expect(page.get_by_role("heading", name="Fix")).to_be_visible()
 

@@ -65,7 +65,9 @@ def overview(request: Request, database: Store, kept: Kept, query: Annotated[Ove
 
 
 @router.get("/violations")
-def violations(request: Request, database: Store, query: Annotated[parameters.ViolationsQuery, Query()]) -> Response:
+def violations(
+    request: Request, database: Store, kept: Kept, query: Annotated[parameters.ViolationsQuery, Query()]
+) -> Response:
     with database.read() as connection:
         form: Json = {
             "teams": team_names(connection),
@@ -77,8 +79,7 @@ def violations(request: Request, database: Store, query: Annotated[parameters.Vi
             page = violations_page(connection, wanted, query.limit, query.cursor)
         except FilterError as error:
             return render(request, "violations", status_of(error), mistake=str(error), **form)
-        could_mislead = wanted.repo or not page["items"]
-        incomplete = incomplete_repos(connection, wanted.scope) if could_mislead else []
+        incomplete = kept.get(("incomplete", wanted.scope), lambda: incomplete_repos(connection, wanted.scope))
         return render(request, "violations", mistake=None, page=page, incomplete=incomplete, **form)
 
 

@@ -1,7 +1,7 @@
 """The dashboard's templates, and what they may call."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlencode
 
 import jinja2
@@ -10,22 +10,12 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
+from zonewarden.api.excerpts import excerpts
 from zonewarden.api.links import commit_url, line_url
-from zonewarden.core.finding import Finding, Json, Location
+from zonewarden.core.finding import Json
 from zonewarden.core.text import counted, printable
 from zonewarden.history.times import rough_duration, stamp
 from zonewarden.output.chart import trend_chart
-
-
-class SourceLine(NamedTuple):
-    """A line of a manifest, split around the span that a finding points at."""
-
-    number: int
-    before: str
-    marked: str
-    after: str
-    label: str
-    is_primary: bool
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
@@ -42,21 +32,6 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
 def url(path: str, given: Json | None = None, **changed: object) -> str:
     query = urlencode({name: value for name, value in ((given or {}) | changed).items() if value not in (None, "")})
     return f"{path}?{query}" if query else path
-
-
-def excerpts(violation: Json) -> dict[str, list[SourceLine]]:
-    """The lines that take part in a violation, by file, the one to edit first."""
-    finding = Finding.from_json(violation)
-    files: dict[str, list[SourceLine]] = {finding.primary.path: []}
-    for place in sorted({finding.primary, *finding.related}):
-        files.setdefault(place.path, []).append(_source_line(place, place == finding.primary))
-    return files
-
-
-def _source_line(place: Location, is_primary: bool) -> SourceLine:
-    start = max(place.column - place.source_column, 0)
-    end, text = start + place.length, place.source
-    return SourceLine(place.line, text[:start], text[start:end], text[end:], place.message, is_primary)
 
 
 def _ago(time: str) -> str:
