@@ -160,8 +160,10 @@ def test_after_a_retry_every_commit_shows_what_it_holds(database, settings, tmp_
     pipeline.sync(database, settings, story.repo.path, name="undisturbed")
     poisoned.update(random.sample(story.chain(), 8))
     pipeline.sync(database, settings, story.repo.path, name="retried")
-    for commit in random.sample(sorted(poisoned), 8):
-        poisoned.remove(commit)
+    failed = [row.commit for row in rows(database, evaluations) if row.state == "failed"]
+    assert len(failed) >= 4
+    poisoned.clear()
+    for commit in random.sample(failed, len(failed)):
         retry(database, "retried", commit)
         pipeline.sync(database, settings, story.repo.path, name="retried")
 

@@ -16,6 +16,8 @@ from tests.support.servers import Server, find_program
 class GitHttpServer(ThreadingHTTPServer):
     """Serves the repositories under `root`."""
 
+    request_queue_size = 128
+
     def __init__(self, root, tls=False):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.root, self.scheme = root, "https" if tls else "http"

@@ -38,7 +38,8 @@ class PolicyFile:
 
 
 def policy_in_force(connection: Connection) -> int | None:
-    return connection.scalar(select(func.max(policies.c.id)))
+    newest: int | None = connection.scalar(select(func.max(policies.c.id)))
+    return newest
 
 
 def stored_policy(database: Database, policy_id: int | None) -> CentralPolicy | None:

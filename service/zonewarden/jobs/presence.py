@@ -60,7 +60,8 @@ def engine_in_force(connection: Connection) -> str | None:
     """The newest that a live worker runs. Older workers get no work, so a rolling upgrade switches once."""
     live = select(processes.c.engine).where(processes.c.alive_until > now())
     newest_first = select(engines.c.version).order_by(engines.c.first_seen_at.desc(), engines.c.version)
-    return connection.scalar(newest_first.where(engines.c.version.in_(live)).limit(1))
+    newest: str | None = connection.scalar(newest_first.where(engines.c.version.in_(live)).limit(1))
+    return newest
 
 
 def live_workers(connection: Connection) -> int:

@@ -74,6 +74,10 @@ class _Splice:
         for violation, reason in verdict.closed:
             self._close(held[violation.id], here, reason)
         self._open(verdict.opened, here, following)
+        if self._is_oldest:
+            # The next success is no longer the oldest commit evaluated.
+            late = update(violations).filter_by(repo_id=self._repo_id, opened_seq=self._success.seq)
+            self._connection.execute(late.values(opened_reason=self._reason_at_success or Reason.INTRODUCED))
 
     def _close(self, version: Row, here: Moment, reason: Reason) -> None:
         violation = self._violation(version.violation_id)

@@ -41,7 +41,7 @@ class Step(NamedTuple):
 
     @classmethod
     def from_json(cls, data: Json) -> Self:
-        values = data | {name: frozenset(data.get(name, ())) for name in _SETS}
+        values: Json = data | {name: frozenset(data.get(name, ())) for name in _SETS}
         values |= {
             "findings": tuple(map(Finding.from_json, data.get("findings", ()))),
             "fields": tuple(map(WatchedField.from_json, data.get("fields", ()))),

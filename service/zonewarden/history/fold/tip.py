@@ -58,7 +58,7 @@ def _store_placements(connection: Connection, repo_id: int, tip: Tip, only_chang
         stale = {_hash(key) for key in tip.placements_changed}
         fresh = {_hash(key): tip.placements[key] for key in tip.placements_changed if key in tip.placements}
     else:
-        stored = dict(connection.execute(select(placements.c.key, placements.c.digest).where(ours)).tuples().all())
+        stored = dict(connection.execute(select(placements.c.key, placements.c.digest).where(ours)).all())
         wanted = {_hash(key): record for key, record in tip.placements.items()}
         fresh = {key: record for key, record in wanted.items() if key not in stored or stored[key] != _hash(record)}
         stale = {key for key in stored if key in fresh or key not in wanted}
