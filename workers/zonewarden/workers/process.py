@@ -22,7 +22,11 @@ def serve(settings: Settings, concurrency: int) -> None:
     """Returns on SIGTERM or SIGINT, once each child has handed its job back. No database may be open."""
     app = create_app(settings)
     child = _Child(settings)
-    app.task(name=TASK)(lambda: child.drain())
+
+    @app.task(name=TASK)
+    def wake() -> None:
+        child.drain()
+
     # With a receiver for this signal, Celery leaves logging as it finds it.
     signals.setup_logging.connect(lambda **_: None, weak=False)
     signals.worker_process_init.connect(child.start)
