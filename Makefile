@@ -9,7 +9,7 @@ EXAMPLE := .zonewarden/example/shop
 
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: help run test lint faults bench install test-tools
+.PHONY: help run test lint faults bench install test-tools bytecode
 
 help:
 	@echo 'make run      track the example repository, or REPO=path-or-url, and serve it on PORT=$(PORT)'
@@ -39,17 +39,21 @@ lint: .venv/.dev
 faults: test-tools
 	$(BIN)/python -m tests.faults.long $(ARGS)
 
-bench: .venv/.dev
+bench: .venv/.dev bytecode
 	@scripts/install-tools kustomize helm conftest postgres redis
 	$(BIN)/python -m benchmarks $(ARGS)
 
-install: .venv/.product
+install: .venv/.product bytecode
 	@for tool in kustomize helm; do \
 		scripts/install-tools $$tool || echo "Going on without $$tool: what needs it is reported as not checked." >&2; \
 	done
 
-test-tools: .venv/.dev
+test-tools: .venv/.dev bytecode
 	@scripts/install-tools kustomize helm docker-compose postgres redis chromium sshd
+
+# pip compiles no editable install, and where PYTHONDONTWRITEBYTECODE is set, every start would do so again.
+bytecode: | $(BIN)/pip
+	@$(BIN)/python -m compileall -q service workers migrations
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo 'zonewarden needs Python 3.11 or later: install it, or pass PYTHON=path.' >&2; exit 2; }
