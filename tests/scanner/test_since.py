@@ -1,5 +1,9 @@
-from tests.scanner.samples import SINGLE, correlated, found, run, sound, waiver, write
+import pytest
+from ruamel.yaml import YAML
+
+from tests.scanner.samples import COMMAND, SINGLE, correlated, found, run, sound, waiver, write
 from tests.support.manifests import CORRELATED, deployment, machine_pool
+from tests.support.servers import CHECKOUT
 
 WEB = (CORRELATED, "web", "web.yaml")
 
@@ -60,3 +64,21 @@ def test_uncommitted_work_in_a_repository_a_folder_or_a_file(git_repo):
     from_root = [(CORRELATED, "web", "apps/web.yaml")]
     assert found(git_repo.path, "--since", "HEAD") == from_root
     assert found("apps/old.yaml", "apps/web.yaml", "--since", "HEAD", cwd=git_repo.path) == from_root
+
+
+@pytest.mark.parametrize(("hook", "tolerates_old_faults"), [("zonewarden", False), ("zonewarden-new", True)])
+def test_the_pre_commit_hooks_stop_a_commit(git_repo, hook, tolerates_old_faults):
+    def commits(files):
+        try:
+            return bool(git_repo.commit(files))
+        except AssertionError as refusal:
+            assert CORRELATED in str(refusal)
+            return False
+
+    entries = {each["id"]: each["entry"] for each in YAML(typ="safe").load(CHECKOUT / ".pre-commit-hooks.yaml")}
+    git_repo.commit({"old.yaml": correlated("old")})
+    write(git_repo.path, {".git/hooks/pre-commit": "#!/bin/sh\n" + entries[hook].replace("zonewarden", f"'{COMMAND}'")})
+    (git_repo.path / ".git/hooks/pre-commit").chmod(0o755)
+    assert commits({"web.yaml": sound("web")}) == tolerates_old_faults
+    assert commits({"old.yaml": None})
+    assert not commits({"web.yaml": correlated("web")})

@@ -1,5 +1,6 @@
 """`zonewarden scan`."""
 
+import gc
 import sys
 from pathlib import Path
 
@@ -49,6 +50,9 @@ def command(
 
     Exits 0 if it passed, 1 on an unwaived finding at or above --fail-on, and 2 if it could not do the job.
     """
+    # Nearly all that a scan makes lives to its end. Collecting it, even at exit, adds a quarter to a large scan.
+    gc.disable()
+    click.get_current_context().call_on_close(_leave_heap_alone)
     with open_target(sources or (".",), ref, since) as target, progress_line("checking") as progress:
         if config is None:
             _mention_configuration_above(target)
@@ -58,6 +62,11 @@ def command(
         click.echo(closing_count(result), err=True)
     ranks = {finding.severity.rank for finding in result.findings if not finding.waived}
     sys.exit(int(fail_on != _NEVER and any(rank >= Severity(fail_on).rank for rank in ranks)))
+
+
+def _leave_heap_alone() -> None:
+    gc.freeze()
+    gc.enable()
 
 
 def _mention_configuration_above(target: Target) -> None:
