@@ -42,7 +42,13 @@ PAGE = 50
 RUNS = 15
 END = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
 STEP = timedelta(days=3 * 365) / COMMITS
-WAIVERS = [Waiver("rule-1", "accepted", "sre", (END + timedelta(days=90)).date(), "Deployment/app-*1").to_json()]
+# By rule: one waiver has a wildcard, and the others name an object each.
+WAIVED = {"rule-1": ["app-*1"], "rule-0": [f"app-{number}" for number in range(100, 140)]}
+WAIVERS = [
+    Waiver(rule, "accepted", "sre", (END + timedelta(days=90)).date(), f"Deployment/{name}").to_json()
+    for rule, names in WAIVED.items()
+    for name in names
+]
 
 
 def commit_of(repo, seq):
@@ -75,6 +81,7 @@ FILTERS = {
     "team, cluster": {"team": "team-2", "cluster": "cluster-3", "state": "all"},
     "not waived": {"waived": False},
     "waived": {"waived": True, "state": "all"},
+    "waived by name": {"waived": True, "rule": "rule-0", "state": "all"},
     "opened long ago": {"opened_until": days_ago(900), "state": "all"},
     "closed in a month": {"closed_since": days_ago(430), "closed_until": days_ago(400)},
     "closed, repo": {"closed_since": days_ago(700), "repo": "repo-7"},
@@ -138,6 +145,7 @@ def violation_rows(size):
         message, fix = f"{resource} can run only in us-central1-a", "allow a second zone"
         finding = Finding(f"rule-{rule}", severity, message, fix, place, (), resource, cluster, place.path, "", name)
         shared = {"repo_id": repo, "unverified": False, "rule": finding.rule, "severity": severity.value}
+        shared["resource"] = str(resource).lower()
         shared |= {"cluster": cluster, "namespace": namespace, "finding": json.dumps(finding.to_json())}
         row = {"id": number, "state": "closed" if closed else "open"}
         row["lifetime"] = lifetime_class(opened[2], closed[2]) if closed else OPEN

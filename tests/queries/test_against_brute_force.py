@@ -1,9 +1,9 @@
 """The indexed queries, against a plain reading of every row of a generated history."""
 
-import json
 import random
 from collections import Counter
 from datetime import timedelta
+from fnmatch import fnmatchcase
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -31,7 +31,8 @@ def history(request, tmp_path_factory):
             rows = [row for row, _ in generated.violation_rows(SIZE)]
         for row in rows:
             row["repo"], row["team"] = f"repo-{row['repo_id']}", f"team-{row['repo_id'] % generated.TEAMS}"
-            row["waived"] = row["rule"] == "rule-1" and json.loads(row["finding"])["resource"]["name"].endswith("1")
+            names = generated.WAIVED.get(row["rule"], ())
+            row["waived"] = any(fnmatchcase(row["resource"], f"deployment/{name}") for name in names)
         with database.read() as connection:
             yield connection, rows
 
@@ -91,6 +92,13 @@ def test_a_whole_list_longer_than_one_batch_has_every_row_once(history):
     connection, _ = history
     ids = [item["id"] for item in all_violations(connection, ViolationFilter(state="all"))]
     assert sorted(ids) == list(range(1, SIZE + 1))
+
+
+def test_waivers_by_name_and_by_pattern_are_both_found(history):
+    connection, rows = history
+    listed = list(all_violations(connection, ViolationFilter(state="all", waived=True)))
+    assert sorted(item["id"] for item in listed) == [row["id"] for row in rows if row["waived"]]
+    assert {item["rule"] for item in listed} == set(generated.WAIVED)
 
 
 @pytest.mark.parametrize("seq", [1, 300, 1000])

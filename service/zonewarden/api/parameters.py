@@ -17,7 +17,7 @@ class Strict(BaseModel):
 
 class Paged(Strict):
     limit: int = Field(100, ge=1, le=1000, description="The most items on one page.")
-    cursor: str | None = Field(None, max_length=20_000, description="The `next` of the page before.")
+    cursor: str | None = Field(None, description="The `next` of the page before.")
 
 
 class Scoped(Strict):

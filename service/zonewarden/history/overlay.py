@@ -1,21 +1,28 @@
 """Waivers laid over violations as they are read, so that an expiry needs no commit."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from datetime import date
 from functools import lru_cache
+from itertools import chain, product, starmap
 
-from sqlalchemy import Connection, FromClause, Text, cast, false, func, or_, select
+from sqlalchemy import Connection, FromClause, Text, bindparam, cast, false, func, or_, select
 
 from zonewarden.core.finding import Finding
 from zonewarden.history.scope import Condition, among
+from zonewarden.history.sql import true_of
 from zonewarden.history.view import View
 from zonewarden.policy.waivers import Waiver
 from zonewarden.store.tables import tip_findings, tips, violations, waiver_sets
 
 # One repository's waivers, expired or not.
 ByRule = Mapping[str, tuple[Waiver, ...]]
+
+# No wildcard, and nothing that the `resource` column would hold in another form.
+_ONE_OBJECT = re.compile(r"[A-Za-z0-9./-]{1,253}")
+_FEW = 0.00001
 
 
 def waivers_in(connection: Connection, view: View) -> dict[int, ByRule]:
@@ -52,8 +59,26 @@ def waiver_for(finding: Finding, waivers: ByRule | None, day: date) -> Waiver | 
     return max(covering, key=lambda waiver: waiver.expires, default=None)
 
 
-def may_be_waived(table: FromClause, rules_by_repo: Mapping[int, Collection[str]]) -> Condition:
-    """Narrows a table of findings to the rows whose rule one of their repository's waivers names."""
+def may_be_waived(connection: Connection, view: View, waivers: Mapping[int, ByRule]) -> list[Condition]:
+    """Sets of violations that do not overlap, each found by an index, and that hold all that a waiver may match."""
+    if view.period:
+        # An object may have had another name then.
+        return [has_rule_of(violations, waivers)]
+    names, broad = set(), defaultdict(set)
+    for repo, by_rule in waivers.items():
+        for waiver in chain.from_iterable(by_rule.values()):
+            if waiver.resource and _ONE_OBJECT.fullmatch(waiver.resource):
+                names.add(waiver.resource.lower())
+            else:
+                broad[repo].add(waiver.rule)
+    by_pattern = has_rule_of(violations, broad)
+    listed = violations.c.resource.in_(bindparam(None, sorted(names), Text, expanding=True, literal_execute=True))
+    by_name = true_of(connection, _FEW, listed) & ~by_pattern
+    return [condition for condition, needed in ((by_name, names), (by_pattern, broad)) if needed]
+
+
+def has_rule_of(table: FromClause, rules_by_repo: Mapping[int, Collection[str]]) -> Condition:
+    """Narrows a table of findings to the rows that have one of their repository's rules."""
     repos_by_rule = defaultdict(list)
     for repo, rules in rules_by_repo.items():
         for rule in rules:
@@ -67,9 +92,10 @@ def candidates(connection: Connection, view: View, waivers: Mapping[int, ByRule]
     """The open findings, each with its repository, that a waiver may match."""
     if not waivers:
         return
-    stored = select(violations.c.repo_id, view.as_then("finding")).where(may_be_waived(violations, waivers))
+    stored = select(violations.c.repo_id, view.as_then("finding"))
+    parts = product(view.open_ranges(), may_be_waived(connection, view, waivers))
     at_tips = select(*tip_findings.c["repo_id", "finding"]).where(among(tip_findings.c.repo_id, view.provisional))
-    for query in (*map(stored.where, view.open_ranges()), at_tips.where(may_be_waived(tip_findings, waivers))):
+    for query in (*starmap(stored.where, parts), at_tips.where(has_rule_of(tip_findings, waivers))):
         for repo, finding in connection.execute(query):
-            if finding:
+            if finding and finding["rule"] in waivers.get(repo, ()):
                 yield repo, Finding.from_json(finding)

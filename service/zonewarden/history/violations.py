@@ -129,9 +129,8 @@ def _from_history(
         conditions += [*_labels(connection, wanted._replace(severity=None), violations), view.had(wanted.severity)]
     else:
         conditions += _labels(connection, wanted, violations)
-    if wanted.waived:
-        conditions.append(may_be_waived(violations, waivers_in(connection, view)))
-    ranges = _ranges(view, wanted)
+    parts = may_be_waived(connection, view, waivers_in(connection, view)) if wanted.waived else [true()]
+    ranges = [(clock, within & part) for clock, within in _ranges(view, wanted) for part in parts]
     while ranges:
         heads = [_head(clock, [within, *conditions], after, batch) for clock, within in ranges]
         merged = union_all(*heads).subquery()

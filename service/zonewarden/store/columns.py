@@ -46,5 +46,6 @@ def finding_columns(finding: Finding) -> dict[str, object]:
         "severity": finding.severity.value,
         "cluster": indexable(finding.cluster) if finding.cluster else None,
         "namespace": indexable(namespace) if namespace else None,
+        "resource": indexable(str(finding.resource).lower()) if finding.resource else None,
         "finding": finding.to_json(),
     }

@@ -29,6 +29,8 @@ def _finding() -> list[Column[Any]]:
         Column("severity", Text, nullable=False),
         Column("cluster", Text),
         Column("namespace", Text),
+        # `kind/name` in lower case, as a waiver matches it.
+        Column("resource", Text),
         Column("finding", Document, nullable=False),
     ]
 
@@ -133,6 +135,7 @@ violations = Table(
     *_event("opened", nullable=False),
     *_event("closed", nullable=True),
     *(Index(None, name, "lifetime", "opened_time", "id") for name in _FILTERS if name != "repo_id"),
+    Index(None, "resource", "lifetime", "opened_time", "id"),
     *(Index(None, "repo_id", f"{event}_seq") for event in ("opened", "closed")),
     *(Index(None, name, "closed_time", "id") for name in _FILTERS),
     # These also hold what the summary counts, so that it need not read the wide rows.

@@ -159,6 +159,7 @@ def upgrade() -> None:
         sa.Column("severity", sa.Text(), nullable=False),
         sa.Column("cluster", sa.Text(), nullable=True),
         sa.Column("namespace", sa.Text(), nullable=True),
+        sa.Column("resource", sa.Text(), nullable=True),
         sa.Column("finding", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["repo_id"], ["repos.id"], name="fk_tip_findings_repo_id", ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("repo_id", "position", name="pk_tip_findings"),
@@ -191,6 +192,7 @@ def upgrade() -> None:
         sa.Column("severity", sa.Text(), nullable=False),
         sa.Column("cluster", sa.Text(), nullable=True),
         sa.Column("namespace", sa.Text(), nullable=True),
+        sa.Column("resource", sa.Text(), nullable=True),
         sa.Column("finding", sa.JSON(), nullable=False),
         sa.Column("opened_seq", sa.BigInteger(), nullable=False),
         sa.Column("opened_commit", sa.Text(), nullable=False),
@@ -232,6 +234,9 @@ def upgrade() -> None:
         "violations",
         ["repo_id", "lifetime", "opened_time", "id", "rule", "cluster", "severity", "closed_time"],
     )
+    op.create_index(
+        "ix_violations_resource_lifetime_opened_time_id", "violations", ["resource", "lifetime", "opened_time", "id"]
+    )
     op.create_index("ix_violations_rule_closed_time_id", "violations", ["rule", "closed_time", "id"])
     op.create_index(
         "ix_violations_rule_lifetime_opened_time_id", "violations", ["rule", "lifetime", "opened_time", "id"]
@@ -262,6 +267,7 @@ def upgrade() -> None:
         sa.Column("severity", sa.Text(), nullable=False),
         sa.Column("cluster", sa.Text(), nullable=True),
         sa.Column("namespace", sa.Text(), nullable=True),
+        sa.Column("resource", sa.Text(), nullable=True),
         sa.Column("finding", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["repo_id"], ["repos.id"], name="fk_violation_versions_repo_id", ondelete="CASCADE"),
         sa.ForeignKeyConstraint(
