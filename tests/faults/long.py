@@ -1,6 +1,7 @@
 """The long fault run: `python -m tests.faults.long [--faults N] [--seed N]`."""
 
 import argparse
+import logging
 import shutil
 import tempfile
 import time
@@ -14,6 +15,8 @@ def main():
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
+    # The undisturbed run, which is in this process, logs each commit with an invalid configuration.
+    logging.disable(logging.ERROR)
     folder, started = Path(tempfile.mkdtemp(prefix="zonewarden-faults-")), time.monotonic()
     print(f"logs are in {folder}, which is kept if the run fails", flush=True)
 

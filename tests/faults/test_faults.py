@@ -106,8 +106,9 @@ def test_sigterm_hands_back_the_job(production, shared, story, tmp_path, whole_g
     assert [(job.owner, job.strikes) for job in rows(shared, jobs)] == [(None, 0)]
     assert rows(shared, processes) == []
     assert zonewarden(production, "worker", "--check").returncode == 2
-    for line in (worker.log.read_text() + poller.log.read_text()).splitlines():
-        assert json.loads(line)["level"] in ("info", "warning")
+    # Celery says on standard output that it is shutting down.
+    logs = (worker.log.read_text() + poller.log.read_text()).replace("\nworker: Warm shutdown (MainProcess)\n", "")
+    assert {json.loads(line)["level"] for line in logs.splitlines()} <= {"info", "warning"}
 
 
 def test_the_work_of_a_frozen_worker_resumes_elsewhere(production, shared, story, tmp_path):

@@ -20,7 +20,10 @@ def list_refs(url: str, pattern: str, timeout: float) -> tuple[dict[str, str], d
 def create_bare(git_dir: Path, any_commit: str) -> None:
     """An empty repository with the same kind of hash as `any_commit`."""
     object_format = "sha256" if len(any_commit) == 64 else "sha1"
-    run(git_dir, "init", "--quiet", "--bare", "--template=", f"--object-format={object_format}")
+    try:
+        run(git_dir, "init", "--quiet", "--bare", "--template=", f"--object-format={object_format}")
+    except GitError as error:
+        raise type(error)(f"cannot make a copy of the repository in {git_dir.parent}: {error}") from None
 
 
 def fetch(git_dir: Path, url: str, refspecs: list[str], timeout: float, shallow: bool = False) -> None:
@@ -39,4 +42,5 @@ def _reaching(url: str) -> Iterator[None]:
     try:
         yield
     except GitError as error:
-        raise type(error)(f"cannot fetch {redact(url, url)}: {error}") from None
+        hint = "; give Git a credential helper" if "terminal prompts disabled" in str(error) else ""
+        raise type(error)(f"cannot fetch {redact(url, url)}: {error}{hint}") from None

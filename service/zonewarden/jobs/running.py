@@ -24,6 +24,7 @@ from zonewarden.store.tables import evaluations, repos
 INVALID_CONFIGURATION = "the configuration is invalid: "
 SECONDS_PER_TRANSACTION = 0.5
 
+_INTERRUPTED = "a renderer was interrupted"
 _log = logging.getLogger(__name__)
 _COLUMNS = [evaluations.c[name] for name in ("seq", "commit", "cause", "state", "digest", "engine", "policy_id")]
 
@@ -150,8 +151,11 @@ class JobRun:
             self._holds_own_copy or not follower.tree.repository.has_commit(row.commit)
         ):
             raise MissingObjectError("objects are missing from the Git repository")
-        if follower.interrupted and not self._job.strikes:
-            raise InterruptedEvaluationError("a renderer was interrupted")
+        if follower.interrupted:
+            self._checkpoint()
+            # The second time it is taken to be the commit's own doing, and stored as a coverage gap.
+            if not (self._job.strikes and self._job.error == _INTERRUPTED):
+                raise InterruptedEvaluationError(_INTERRUPTED)
 
     def _start_from_previous(self, follower: Follower) -> tuple[Policy | None, bool]:
         """The last valid policy before the job, and whether the follower agrees with the evaluation before it."""

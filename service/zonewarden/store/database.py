@@ -30,7 +30,9 @@ class Database:
         url = _url(settings)
         self.embedded = url.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(url) if self.embedded else _postgres_engine(url, settings.lease_seconds)
-        self.label = url.database if self.embedded else url.set(query={}).render_as_string(hide_password=True)
+        self.label = (
+            url.database if self.embedded else url.set("postgresql", query={}).render_as_string(hide_password=True)
+        )
 
     @contextmanager
     def read(self) -> Iterator[Connection]:

@@ -2,10 +2,14 @@
 
 import ctypes
 import multiprocessing
+import signal
+import warnings
 from contextlib import ExitStack, suppress
 from functools import partial
 
+from billiard.util import get_logger
 from celery import signals
+from celery.exceptions import CPendingDeprecationWarning
 
 from zonewarden.core.errors import ZonewardenError
 from zonewarden.engine.version import engine_version
@@ -32,6 +36,8 @@ def serve(settings: Settings, concurrency: int) -> None:
     signals.worker_process_init.connect(child.start)
     signals.worker_process_shutdown.connect(child.end)
     signals.worker_shutting_down.connect(child.tell_to_stop)
+    get_logger().propagate = True
+    warnings.simplefilter("ignore", CPendingDeprecationWarning)
     worker = app.Worker(pool="prefork", concurrency=concurrency, quiet=True)
     worker.start()
     if worker.exitcode:
@@ -56,10 +62,15 @@ class _Child:
         self._resources.enter_context(repeating(announce, settings.lease_seconds / 3))
 
     def drain(self) -> None:
-        # The announcements log an outage, and another message follows it.
-        with suppress(DatabaseUnavailableError):
-            presence.bury_the_dead(self._database)
-            self._worker.drain()
+        # A supervisor may signal the whole group. The parent then says when to stop, which lets the job be handed back.
+        usual = signal.signal(signal.SIGTERM, lambda *_: None)
+        try:
+            # The announcements log an outage, and another message follows it.
+            with suppress(DatabaseUnavailableError):
+                presence.bury_the_dead(self._database)
+                self._worker.drain()
+        finally:
+            signal.signal(signal.SIGTERM, usual)
 
     def end(self, **_: object) -> None:
         self._resources.close()

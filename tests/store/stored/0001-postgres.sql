@@ -1,0 +1,319 @@
+SELECT pg_catalog.set_config('search_path', '', false);
+CREATE TABLE public.alembic_version (
+    version_num character varying(32) NOT NULL
+);
+CREATE TABLE public.engines (
+    version text NOT NULL,
+    first_seen_at timestamp with time zone NOT NULL
+);
+CREATE TABLE public.evaluations (
+    repo_id bigint NOT NULL,
+    seq bigint NOT NULL,
+    commit text NOT NULL,
+    author text NOT NULL,
+    subject text NOT NULL,
+    committed_at timestamp with time zone NOT NULL,
+    cause text NOT NULL,
+    "time" timestamp with time zone NOT NULL,
+    state text NOT NULL,
+    error text,
+    dropped boolean NOT NULL,
+    engine text NOT NULL,
+    policy_id bigint,
+    result json,
+    digest text,
+    recorded_at timestamp with time zone
+);
+CREATE TABLE public.fold_memories (
+    repo_id bigint NOT NULL,
+    memory json NOT NULL
+);
+CREATE TABLE public.jobs (
+    id bigint NOT NULL,
+    repo_id bigint NOT NULL,
+    kind text NOT NULL,
+    first_seq bigint NOT NULL,
+    last_seq bigint NOT NULL,
+    engine text NOT NULL,
+    priority integer NOT NULL,
+    available_at timestamp with time zone NOT NULL,
+    owner text,
+    attempt integer NOT NULL,
+    strikes integer NOT NULL,
+    error text
+);
+CREATE SEQUENCE public.jobs_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.jobs_id_seq OWNED BY public.jobs.id;
+CREATE TABLE public.placements (
+    repo_id bigint NOT NULL,
+    key text NOT NULL,
+    digest text NOT NULL,
+    cluster text,
+    namespace text,
+    only_domain text,
+    record json NOT NULL
+);
+CREATE TABLE public.policies (
+    id bigint NOT NULL,
+    name text NOT NULL,
+    files json NOT NULL,
+    adopted_at timestamp with time zone NOT NULL
+);
+CREATE SEQUENCE public.policies_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.policies_id_seq OWNED BY public.policies.id;
+CREATE TABLE public.processes (
+    name text NOT NULL,
+    role text NOT NULL,
+    engine text,
+    alive_until timestamp with time zone NOT NULL
+);
+CREATE TABLE public.report_deliveries (
+    day date NOT NULL,
+    channel text NOT NULL,
+    attempt integer NOT NULL,
+    next_attempt_at timestamp with time zone,
+    delivered_at timestamp with time zone,
+    error text
+);
+CREATE TABLE public.reports (
+    day date NOT NULL,
+    claimed_until timestamp with time zone NOT NULL,
+    made_at timestamp with time zone,
+    covers_until timestamp with time zone,
+    marks json,
+    totals json,
+    content json
+);
+CREATE TABLE public.repos (
+    id bigint NOT NULL,
+    name text NOT NULL,
+    source text NOT NULL,
+    branch text,
+    team text,
+    poll_seconds integer,
+    max_commits integer,
+    since timestamp with time zone,
+    added_at timestamp with time zone NOT NULL,
+    removed_at timestamp with time zone,
+    head_branch text,
+    head_commit text,
+    polled_at timestamp with time zone,
+    next_poll_at timestamp with time zone NOT NULL,
+    poll_error text,
+    work_error text,
+    engine text,
+    policy_id bigint,
+    planned_seq bigint NOT NULL,
+    folded_seq bigint NOT NULL,
+    backfilling boolean NOT NULL
+);
+CREATE SEQUENCE public.repos_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.repos_id_seq OWNED BY public.repos.id;
+CREATE TABLE public.tip_findings (
+    repo_id bigint NOT NULL,
+    "position" integer NOT NULL,
+    rule text NOT NULL,
+    severity text NOT NULL,
+    cluster text,
+    namespace text,
+    resource text,
+    finding json NOT NULL
+);
+CREATE TABLE public.tips (
+    repo_id bigint NOT NULL,
+    seq bigint NOT NULL,
+    commit text NOT NULL,
+    evaluated_at timestamp with time zone NOT NULL,
+    policy_digest text NOT NULL,
+    files integer NOT NULL,
+    objects integer NOT NULL,
+    workloads integer NOT NULL,
+    gaps integer NOT NULL,
+    skipped integer NOT NULL,
+    coverage json NOT NULL,
+    waivers json NOT NULL
+);
+CREATE TABLE public.violation_versions (
+    violation_id bigint NOT NULL,
+    from_seq bigint NOT NULL,
+    to_seq bigint,
+    from_time timestamp with time zone NOT NULL,
+    to_time timestamp with time zone,
+    repo_id bigint NOT NULL,
+    unverified boolean NOT NULL,
+    rule text NOT NULL,
+    severity text NOT NULL,
+    cluster text,
+    namespace text,
+    resource text,
+    finding json NOT NULL
+);
+CREATE TABLE public.violations (
+    id bigint NOT NULL,
+    repo_id bigint NOT NULL,
+    state text NOT NULL,
+    lifetime integer NOT NULL,
+    unverified boolean NOT NULL,
+    rule text NOT NULL,
+    severity text NOT NULL,
+    cluster text,
+    namespace text,
+    resource text,
+    finding json NOT NULL,
+    opened_seq bigint NOT NULL,
+    opened_commit text NOT NULL,
+    opened_time timestamp with time zone NOT NULL,
+    opened_author text,
+    opened_reason text NOT NULL,
+    opened_recorded_at timestamp with time zone NOT NULL,
+    closed_seq bigint,
+    closed_commit text,
+    closed_time timestamp with time zone,
+    closed_author text,
+    closed_reason text,
+    closed_recorded_at timestamp with time zone
+);
+CREATE SEQUENCE public.violations_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.violations_id_seq OWNED BY public.violations.id;
+CREATE TABLE public.waiver_sets (
+    repo_id bigint NOT NULL,
+    from_seq bigint NOT NULL,
+    from_time timestamp with time zone NOT NULL,
+    waivers json NOT NULL
+);
+ALTER TABLE ONLY public.jobs ALTER COLUMN id SET DEFAULT nextval('public.jobs_id_seq'::regclass);
+ALTER TABLE ONLY public.policies ALTER COLUMN id SET DEFAULT nextval('public.policies_id_seq'::regclass);
+ALTER TABLE ONLY public.repos ALTER COLUMN id SET DEFAULT nextval('public.repos_id_seq'::regclass);
+ALTER TABLE ONLY public.violations ALTER COLUMN id SET DEFAULT nextval('public.violations_id_seq'::regclass);
+INSERT INTO public.alembic_version VALUES ('0001');
+INSERT INTO public.engines VALUES ('c61f03ca969e5a36', '2026-12-25 12:55:03.304863+00');
+INSERT INTO public.evaluations VALUES (1, 1, '71de45b0544dc26f01c48a1e97db93b34cd8ba4b', 'dev <dev@example.com>', 'Change', '2026-03-01 12:00:00+00', 'commit', '2026-03-01 12:00:00+00', 'done', NULL, false, 'c61f03ca969e5a36', NULL, NULL, NULL, '2026-12-25 12:55:04.367312+00');
+INSERT INTO public.evaluations VALUES (1, 2, '544d897b4a2889030483ca59e768b9fcf27ca485', 'dev <dev@example.com>', 'Change', '2026-03-02 12:00:00+00', 'commit', '2026-03-02 12:00:00+00', 'done', NULL, false, 'c61f03ca969e5a36', NULL, NULL, NULL, '2026-12-25 12:55:04.367312+00');
+INSERT INTO public.evaluations VALUES (1, 3, 'fc5faff94183a8be4e156326417ef9bc8f7d5bcd', 'dev <dev@example.com>', 'Change', '2026-03-03 12:00:00+00', 'commit', '2026-03-03 12:00:00+00', 'done', NULL, false, 'c61f03ca969e5a36', NULL, NULL, NULL, '2026-12-25 12:55:04.367312+00');
+INSERT INTO public.evaluations VALUES (1, 4, '058d52f161e6b1863fbe5387be97bd7ca11f0039', 'dev <dev@example.com>', 'Change', '2026-03-04 12:00:00+00', 'commit', '2026-03-04 12:00:00+00', 'done', NULL, false, 'c61f03ca969e5a36', NULL, NULL, 'b73faddfc0fe67adbed1ef0115b1546ed9ee12dde0c9d3e3186cfdcc49518fd3', '2026-12-25 12:55:04.367312+00');
+INSERT INTO public.fold_memories VALUES (1, '{"doubts": {"unread": [], "partly_read": ["cart.yaml"], "checks": []}, "watch": {"fields": [{"rule": "immutable-field-changed", "severity": "error", "resource": {"api_version": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "GCPManagedMachinePool", "namespace": null, "name": "pool", "path": "pool.yaml"}, "cluster": null, "unit": "pool.yaml", "field": "spec.diskSizeGb", "value": "null", "location": {"path": "pool.yaml", "line": 4, "column": 1, "length": 0, "message": "", "source": "spec:", "source_column": 1}}, {"rule": "immutable-field-changed", "severity": "error", "resource": {"api_version": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "GCPManagedMachinePool", "namespace": null, "name": "pool", "path": "pool.yaml"}, "cluster": null, "unit": "pool.yaml", "field": "spec.diskType", "value": "null", "location": {"path": "pool.yaml", "line": 4, "column": 1, "length": 0, "message": "", "source": "spec:", "source_column": 1}}, {"rule": "immutable-field-changed", "severity": "error", "resource": {"api_version": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "GCPManagedMachinePool", "namespace": null, "name": "pool", "path": "pool.yaml"}, "cluster": null, "unit": "pool.yaml", "field": "spec.instanceType", "value": "null", "location": {"path": "pool.yaml", "line": 4, "column": 1, "length": 0, "message": "", "source": "spec:", "source_column": 1}}, {"rule": "immutable-field-changed", "severity": "error", "resource": {"api_version": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "GCPManagedMachinePool", "namespace": null, "name": "pool", "path": "pool.yaml"}, "cluster": null, "unit": "pool.yaml", "field": "spec.localSsdCount", "value": "null", "location": {"path": "pool.yaml", "line": 4, "column": 1, "length": 0, "message": "", "source": "spec:", "source_column": 1}}, {"rule": "immutable-field-changed", "severity": "error", "resource": {"api_version": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "GCPManagedMachinePool", "namespace": null, "name": "pool", "path": "pool.yaml"}, "cluster": null, "unit": "pool.yaml", "field": "spec.machineType", "value": "null", "location": {"path": "pool.yaml", "line": 4, "column": 1, "length": 0, "message": "", "source": "spec:", "source_column": 1}}, {"rule": "immutable-field-changed", "severity": "error", "resource": {"api_version": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "GCPManagedMachinePool", "namespace": null, "name": "pool", "path": "pool.yaml"}, "cluster": null, "unit": "pool.yaml", "field": "spec.management", "value": "null", "location": {"path": "pool.yaml", "line": 4, "column": 1, "length": 0, "message": "", "source": "spec:", "source_column": 1}}, {"rule": "immutable-field-changed", "severity": "error", "resource": {"api_version": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "GCPManagedMachinePool", "namespace": null, "name": "pool", "path": "pool.yaml"}, "cluster": null, "unit": "pool.yaml", "field": "spec.maxPodsPerNode", "value": "null", "location": {"path": "pool.yaml", "line": 4, "column": 1, "length": 0, "message": "", "source": "spec:", "source_column": 1}}, {"rule": "immutable-field-changed", "severity": "error", "resource": {"api_version": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "GCPManagedMachinePool", "namespace": null, "name": "pool", "path": "pool.yaml"}, "cluster": null, "unit": "pool.yaml", "field": "spec.nodeNetwork.createPodRange", "value": "null", "location": {"path": "pool.yaml", "line": 4, "column": 1, "length": 0, "message": "", "source": "spec:", "source_column": 1}}, {"rule": "immutable-field-changed", "severity": "error", "resource": {"api_version": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "GCPManagedMachinePool", "namespace": null, "name": "pool", "path": "pool.yaml"}, "cluster": null, "unit": "pool.yaml", "field": "spec.nodeNetwork.podRangeCidrBlock", "value": "null", "location": {"path": "pool.yaml", "line": 4, "column": 1, "length": 0, "message": "", "source": "spec:", "source_column": 1}}, {"rule": "immutable-field-changed", "severity": "error", "resource": {"api_version": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "GCPManagedMachinePool", "namespace": null, "name": "pool", "path": "pool.yaml"}, "cluster": null, "unit": "pool.yaml", "field": "spec.nodeNetwork.podRangeName", "value": "null", "location": {"path": "pool.yaml", "line": 4, "column": 1, "length": 0, "message": "", "source": "spec:", "source_column": 1}}, {"rule": "immutable-field-changed", "severity": "error", "resource": {"api_version": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "GCPManagedMachinePool", "namespace": null, "name": "pool", "path": "pool.yaml"}, "cluster": null, "unit": "pool.yaml", "field": "spec.nodePoolName", "value": "null", "location": {"path": "pool.yaml", "line": 4, "column": 1, "length": 0, "message": "", "source": "spec:", "source_column": 1}}, {"rule": "immutable-field-changed", "severity": "error", "resource": {"api_version": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "GCPManagedMachinePool", "namespace": null, "name": "pool", "path": "pool.yaml"}, "cluster": null, "unit": "pool.yaml", "field": "spec.nodeSecurity", "value": "null", "location": {"path": "pool.yaml", "line": 4, "column": 1, "length": 0, "message": "", "source": "spec:", "source_column": 1}}, {"rule": "immutable-field-changed", "severity": "error", "resource": {"api_version": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "GCPManagedMachinePool", "namespace": null, "name": "pool", "path": "pool.yaml"}, "cluster": null, "unit": "pool.yaml", "field": "spec.preemptible", "value": "null", "location": {"path": "pool.yaml", "line": 4, "column": 1, "length": 0, "message": "", "source": "spec:", "source_column": 1}}, {"rule": "immutable-field-changed", "severity": "error", "resource": {"api_version": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "GCPManagedMachinePool", "namespace": null, "name": "pool", "path": "pool.yaml"}, "cluster": null, "unit": "pool.yaml", "field": "spec.spot", "value": "null", "location": {"path": "pool.yaml", "line": 4, "column": 1, "length": 0, "message": "", "source": "spec:", "source_column": 1}}, {"rule": "immutable-field-changed", "severity": "error", "resource": {"api_version": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "GCPManagedMachinePool", "namespace": null, "name": "pool", "path": "pool.yaml"}, "cluster": null, "unit": "pool.yaml", "field": "spec.reservationAffinity", "value": "{\"consumeReservationType\": \"ANY_RESERVATION\"}", "location": {"path": "pool.yaml", "line": 5, "column": 3, "length": 0, "message": "", "source": "  reservationAffinity: {consumeReservationType: ANY_RESERVATION}", "source_column": 1}}], "accepted": {"|pool.yaml|infrastructure.cluster.x-k8s.io|GCPManagedMachinePool||pool|immutable-field-changed|spec.reservationAffinity": {"field": {"rule": "immutable-field-changed", "severity": "error", "resource": {"api_version": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "GCPManagedMachinePool", "namespace": null, "name": "pool", "path": "pool.yaml"}, "cluster": null, "unit": "pool.yaml", "field": "spec.reservationAffinity", "value": "{\"consumeReservationType\": \"ANY_RESERVATION\"}", "location": {"path": "pool.yaml", "line": 5, "column": 3, "length": 0, "message": "", "source": "  reservationAffinity: {consumeReservationType: ANY_RESERVATION}", "source_column": 1}}, "fingerprint": "fe23e7c596e75a90d0eaea6e2e1536e6", "original": {"rule": "immutable-field-changed", "severity": "error", "resource": {"api_version": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "GCPManagedMachinePool", "namespace": null, "name": "pool", "path": "pool.yaml"}, "cluster": null, "unit": "pool.yaml", "field": "spec.reservationAffinity", "value": "{\"consumeReservationType\": \"NO_RESERVATION\"}", "location": {"path": "pool.yaml", "line": 5, "column": 3, "length": 0, "message": "", "source": "  reservationAffinity: {consumeReservationType: NO_RESERVATION}", "source_column": 1}}}}, "unjudged": []}, "absent": ["|cart.yaml|apps|Deployment||cart"], "followed": {}, "reason": null, "protected": null}');
+INSERT INTO public.placements VALUES (1, '232857a5c478765f9dbbd29f6a4ae66b', '89ec9341520d44cb500f6308cf312e44', NULL, NULL, 'us-central1-a', '{"resource": {"api_version": "apps/v1", "kind": "Deployment", "namespace": null, "name": "web", "path": "web.yaml"}, "path": "web.yaml", "line": 1, "cluster": null, "unit": "web.yaml", "template": "", "zones": ["us-central1-a", "us-central1-ai1a"], "compute_class": null, "machine_families": null, "replicas": 3, "long_running": true, "services": [], "failure_domains": 1}');
+INSERT INTO public.repos VALUES (1, 'deploy', '/srv/deploy', NULL, NULL, NULL, NULL, NULL, '2026-12-25 12:55:03.244009+00', NULL, 'main', '058d52f161e6b1863fbe5387be97bd7ca11f0039', '2026-12-25 12:55:03.56139+00', '2026-12-25 12:56:03.561397+00', NULL, NULL, 'c61f03ca969e5a36', NULL, 4, 4, false);
+INSERT INTO public.tips VALUES (1, 4, '058d52f161e6b1863fbe5387be97bd7ca11f0039', '2026-12-25 12:55:03.791922+00', '04e7f08b50f3501e668a300b8280d7eb954d02dbf26c8ea878408305665e7b17', 4, 2, 1, 1, 1, '{"files": 4, "objects": 2, "workloads": 1, "gaps": [{"path": "cart.yaml", "line": 4, "reason": "the document does not parse: two keys stand on one line"}], "skipped": [{"path": ".zonewarden.yaml", "reason": "not a Kubernetes manifest"}]}', '[{"rule": "ha-correlated-zones", "reason": "known", "owner": "sre", "expires": "2999-01-01", "resource": "Deployment/web", "path": null, "cluster": null, "origin": ".zonewarden.yaml:1"}]');
+INSERT INTO public.violation_versions VALUES (1, 1, 2, '2026-03-01 12:00:00+00', '2026-03-02 12:00:00+00', 1, false, 'ha-correlated-zones', 'error', NULL, NULL, 'deployment/web', '{"rule": "ha-correlated-zones", "severity": "error", "message": "Deployment/web allows us-central1-ai1a and us-central1-a, which are one failure domain: one outage takes every replica", "fix": "replace us-central1-a with us-central1-b, us-central1-c or us-central1-f", "path": "web.yaml", "line": 16, "column": 90, "length": 16, "source": "              - {key: topology.kubernetes.io/zone, operator: In, values: [us-central1-a, us-central1-ai1a]}", "source_column": 1, "label": "can fail together with us-central1-a", "resource": {"api_version": "apps/v1", "kind": "Deployment", "namespace": null, "name": "web", "path": "web.yaml"}, "cluster": null, "unit": "web.yaml", "roots": [], "subject": "us-central1-a", "fingerprint": "3d001360281adb3f8785abb74a4a2d28", "waived": false, "related": [{"path": "web.yaml", "line": 16, "column": 75, "length": 13, "message": "the same failure domain", "source": "              - {key: topology.kubernetes.io/zone, operator: In, values: [us-central1-a, us-central1-ai1a]}", "source_column": 1}, {"path": "web.yaml", "line": 5, "column": 13, "length": 1, "message": "3 replicas", "source": "  replicas: 3", "source_column": 1}]}');
+INSERT INTO public.violation_versions VALUES (3, 3, NULL, '2026-03-03 12:00:00+00', NULL, 1, false, 'immutable-field-changed', 'error', NULL, NULL, 'gcpmanagedmachinepool/pool', '{"rule": "immutable-field-changed", "severity": "error", "message": "GCPManagedMachinePool/pool changes the immutable spec.reservationAffinity from {consumeReservationType: NO_RESERVATION} to {consumeReservationType: ANY_RESERVATION}, so the update is refused", "fix": "restore {consumeReservationType: NO_RESERVATION}, and make the change in a new GCPManagedMachinePool with another name", "path": "pool.yaml", "line": 5, "column": 3, "length": 0, "source": "  reservationAffinity: {consumeReservationType: ANY_RESERVATION}", "source_column": 1, "label": "was {consumeReservationType: NO_RESERVATION}", "resource": {"api_version": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "GCPManagedMachinePool", "namespace": null, "name": "pool", "path": "pool.yaml"}, "cluster": null, "unit": "pool.yaml", "roots": [], "subject": "spec.reservationAffinity", "fingerprint": "fe23e7c596e75a90d0eaea6e2e1536e6", "waived": false, "related": []}');
+INSERT INTO public.violation_versions VALUES (4, 3, NULL, '2026-03-03 12:00:00+00', NULL, 1, false, 'ha-correlated-zones', 'error', NULL, NULL, 'deployment/web', '{"rule": "ha-correlated-zones", "severity": "error", "message": "Deployment/web allows us-central1-ai1a and us-central1-a, which are one failure domain: one outage takes every replica", "fix": "replace us-central1-a with us-central1-b, us-central1-c or us-central1-f", "path": "web.yaml", "line": 16, "column": 90, "length": 16, "source": "              - {key: topology.kubernetes.io/zone, operator: In, values: [us-central1-a, us-central1-ai1a]}", "source_column": 1, "label": "can fail together with us-central1-a", "resource": {"api_version": "apps/v1", "kind": "Deployment", "namespace": null, "name": "web", "path": "web.yaml"}, "cluster": null, "unit": "web.yaml", "roots": [], "subject": "us-central1-a", "fingerprint": "3d001360281adb3f8785abb74a4a2d28", "waived": false, "related": [{"path": "web.yaml", "line": 16, "column": 75, "length": 13, "message": "the same failure domain", "source": "              - {key: topology.kubernetes.io/zone, operator: In, values: [us-central1-a, us-central1-ai1a]}", "source_column": 1}, {"path": "web.yaml", "line": 5, "column": 13, "length": 1, "message": "3 replicas", "source": "  replicas: 3", "source_column": 1}]}');
+INSERT INTO public.violation_versions VALUES (2, 2, 4, '2026-03-02 12:00:00+00', '2026-03-04 12:00:00+00', 1, false, 'ha-correlated-zones', 'error', NULL, NULL, 'deployment/cart', '{"rule": "ha-correlated-zones", "severity": "error", "message": "Deployment/cart allows us-central1-ai1a and us-central1-a, which are one failure domain: one outage takes every replica", "fix": "replace us-central1-a with us-central1-b, us-central1-c or us-central1-f", "path": "cart.yaml", "line": 16, "column": 90, "length": 16, "source": "              - {key: topology.kubernetes.io/zone, operator: In, values: [us-central1-a, us-central1-ai1a]}", "source_column": 1, "label": "can fail together with us-central1-a", "resource": {"api_version": "apps/v1", "kind": "Deployment", "namespace": null, "name": "cart", "path": "cart.yaml"}, "cluster": null, "unit": "cart.yaml", "roots": [], "subject": "us-central1-a", "fingerprint": "f5705873bbc497b08ebed8c7d9914349", "waived": false, "related": [{"path": "cart.yaml", "line": 16, "column": 75, "length": 13, "message": "the same failure domain", "source": "              - {key: topology.kubernetes.io/zone, operator: In, values: [us-central1-a, us-central1-ai1a]}", "source_column": 1}, {"path": "cart.yaml", "line": 5, "column": 13, "length": 1, "message": "3 replicas", "source": "  replicas: 3", "source_column": 1}]}');
+INSERT INTO public.violation_versions VALUES (2, 4, NULL, '2026-03-04 12:00:00+00', NULL, 1, true, 'ha-correlated-zones', 'error', NULL, NULL, 'deployment/cart', '{"rule": "ha-correlated-zones", "severity": "error", "message": "Deployment/cart allows us-central1-ai1a and us-central1-a, which are one failure domain: one outage takes every replica", "fix": "replace us-central1-a with us-central1-b, us-central1-c or us-central1-f", "path": "cart.yaml", "line": 16, "column": 90, "length": 16, "source": "              - {key: topology.kubernetes.io/zone, operator: In, values: [us-central1-a, us-central1-ai1a]}", "source_column": 1, "label": "can fail together with us-central1-a", "resource": {"api_version": "apps/v1", "kind": "Deployment", "namespace": null, "name": "cart", "path": "cart.yaml"}, "cluster": null, "unit": "cart.yaml", "roots": [], "subject": "us-central1-a", "fingerprint": "f5705873bbc497b08ebed8c7d9914349", "waived": false, "related": [{"path": "cart.yaml", "line": 16, "column": 75, "length": 13, "message": "the same failure domain", "source": "              - {key: topology.kubernetes.io/zone, operator: In, values: [us-central1-a, us-central1-ai1a]}", "source_column": 1}, {"path": "cart.yaml", "line": 5, "column": 13, "length": 1, "message": "3 replicas", "source": "  replicas: 3", "source_column": 1}]}');
+INSERT INTO public.violation_versions VALUES (5, 4, NULL, '2026-03-04 12:00:00+00', NULL, 1, false, 'manifest-unreadable', 'error', NULL, NULL, NULL, '{"rule": "manifest-unreadable", "severity": "error", "message": "Deployment/cart is not valid YAML and cannot be applied: two keys stand on one line", "fix": "move the second key to a line of its own, indented two spaces further than the first: `spec:` and under it `a: b`", "path": "cart.yaml", "line": 4, "column": 1, "length": 0, "source": "spec: a: b", "source_column": 1, "label": "", "resource": null, "cluster": null, "unit": "cart.yaml", "roots": [], "subject": "Deployment/cart", "fingerprint": "4cced5913bec157589062de78024718e", "waived": false, "related": []}');
+INSERT INTO public.violations VALUES (1, 1, 'closed', 3, false, 'ha-correlated-zones', 'error', NULL, NULL, 'deployment/web', '{"rule": "ha-correlated-zones", "severity": "error", "message": "Deployment/web allows us-central1-ai1a and us-central1-a, which are one failure domain: one outage takes every replica", "fix": "replace us-central1-a with us-central1-b, us-central1-c or us-central1-f", "path": "web.yaml", "line": 16, "column": 90, "length": 16, "source": "              - {key: topology.kubernetes.io/zone, operator: In, values: [us-central1-a, us-central1-ai1a]}", "source_column": 1, "label": "can fail together with us-central1-a", "resource": {"api_version": "apps/v1", "kind": "Deployment", "namespace": null, "name": "web", "path": "web.yaml"}, "cluster": null, "unit": "web.yaml", "roots": [], "subject": "us-central1-a", "fingerprint": "3d001360281adb3f8785abb74a4a2d28", "waived": false, "related": [{"path": "web.yaml", "line": 16, "column": 75, "length": 13, "message": "the same failure domain", "source": "              - {key: topology.kubernetes.io/zone, operator: In, values: [us-central1-a, us-central1-ai1a]}", "source_column": 1}, {"path": "web.yaml", "line": 5, "column": 13, "length": 1, "message": "3 replicas", "source": "  replicas: 3", "source_column": 1}]}', 1, '71de45b0544dc26f01c48a1e97db93b34cd8ba4b', '2026-03-01 12:00:00+00', 'dev <dev@example.com>', 'baseline', '2026-12-25 12:55:04.128102+00', 2, '544d897b4a2889030483ca59e768b9fcf27ca485', '2026-03-02 12:00:00+00', 'dev <dev@example.com>', 'fixed', '2026-12-25 12:55:04.197127+00');
+INSERT INTO public.violations VALUES (3, 1, 'open', 0, false, 'immutable-field-changed', 'error', NULL, NULL, 'gcpmanagedmachinepool/pool', '{"rule": "immutable-field-changed", "severity": "error", "message": "GCPManagedMachinePool/pool changes the immutable spec.reservationAffinity from {consumeReservationType: NO_RESERVATION} to {consumeReservationType: ANY_RESERVATION}, so the update is refused", "fix": "restore {consumeReservationType: NO_RESERVATION}, and make the change in a new GCPManagedMachinePool with another name", "path": "pool.yaml", "line": 5, "column": 3, "length": 0, "source": "  reservationAffinity: {consumeReservationType: ANY_RESERVATION}", "source_column": 1, "label": "was {consumeReservationType: NO_RESERVATION}", "resource": {"api_version": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "GCPManagedMachinePool", "namespace": null, "name": "pool", "path": "pool.yaml"}, "cluster": null, "unit": "pool.yaml", "roots": [], "subject": "spec.reservationAffinity", "fingerprint": "fe23e7c596e75a90d0eaea6e2e1536e6", "waived": false, "related": []}', 3, 'fc5faff94183a8be4e156326417ef9bc8f7d5bcd', '2026-03-03 12:00:00+00', 'dev <dev@example.com>', 'introduced', '2026-12-25 12:55:04.28662+00', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.violations VALUES (4, 1, 'open', 0, false, 'ha-correlated-zones', 'error', NULL, NULL, 'deployment/web', '{"rule": "ha-correlated-zones", "severity": "error", "message": "Deployment/web allows us-central1-ai1a and us-central1-a, which are one failure domain: one outage takes every replica", "fix": "replace us-central1-a with us-central1-b, us-central1-c or us-central1-f", "path": "web.yaml", "line": 16, "column": 90, "length": 16, "source": "              - {key: topology.kubernetes.io/zone, operator: In, values: [us-central1-a, us-central1-ai1a]}", "source_column": 1, "label": "can fail together with us-central1-a", "resource": {"api_version": "apps/v1", "kind": "Deployment", "namespace": null, "name": "web", "path": "web.yaml"}, "cluster": null, "unit": "web.yaml", "roots": [], "subject": "us-central1-a", "fingerprint": "3d001360281adb3f8785abb74a4a2d28", "waived": false, "related": [{"path": "web.yaml", "line": 16, "column": 75, "length": 13, "message": "the same failure domain", "source": "              - {key: topology.kubernetes.io/zone, operator: In, values: [us-central1-a, us-central1-ai1a]}", "source_column": 1}, {"path": "web.yaml", "line": 5, "column": 13, "length": 1, "message": "3 replicas", "source": "  replicas: 3", "source_column": 1}]}', 3, 'fc5faff94183a8be4e156326417ef9bc8f7d5bcd', '2026-03-03 12:00:00+00', 'dev <dev@example.com>', 'introduced', '2026-12-25 12:55:04.286641+00', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.violations VALUES (2, 1, 'open', 0, true, 'ha-correlated-zones', 'error', NULL, NULL, 'deployment/cart', '{"rule": "ha-correlated-zones", "severity": "error", "message": "Deployment/cart allows us-central1-ai1a and us-central1-a, which are one failure domain: one outage takes every replica", "fix": "replace us-central1-a with us-central1-b, us-central1-c or us-central1-f", "path": "cart.yaml", "line": 16, "column": 90, "length": 16, "source": "              - {key: topology.kubernetes.io/zone, operator: In, values: [us-central1-a, us-central1-ai1a]}", "source_column": 1, "label": "can fail together with us-central1-a", "resource": {"api_version": "apps/v1", "kind": "Deployment", "namespace": null, "name": "cart", "path": "cart.yaml"}, "cluster": null, "unit": "cart.yaml", "roots": [], "subject": "us-central1-a", "fingerprint": "f5705873bbc497b08ebed8c7d9914349", "waived": false, "related": [{"path": "cart.yaml", "line": 16, "column": 75, "length": 13, "message": "the same failure domain", "source": "              - {key: topology.kubernetes.io/zone, operator: In, values: [us-central1-a, us-central1-ai1a]}", "source_column": 1}, {"path": "cart.yaml", "line": 5, "column": 13, "length": 1, "message": "3 replicas", "source": "  replicas: 3", "source_column": 1}]}', 2, '544d897b4a2889030483ca59e768b9fcf27ca485', '2026-03-02 12:00:00+00', 'dev <dev@example.com>', 'introduced', '2026-12-25 12:55:04.224758+00', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.violations VALUES (5, 1, 'open', 0, false, 'manifest-unreadable', 'error', NULL, NULL, NULL, '{"rule": "manifest-unreadable", "severity": "error", "message": "Deployment/cart is not valid YAML and cannot be applied: two keys stand on one line", "fix": "move the second key to a line of its own, indented two spaces further than the first: `spec:` and under it `a: b`", "path": "cart.yaml", "line": 4, "column": 1, "length": 0, "source": "spec: a: b", "source_column": 1, "label": "", "resource": null, "cluster": null, "unit": "cart.yaml", "roots": [], "subject": "Deployment/cart", "fingerprint": "4cced5913bec157589062de78024718e", "waived": false, "related": []}', 4, '058d52f161e6b1863fbe5387be97bd7ca11f0039', '2026-03-04 12:00:00+00', 'dev <dev@example.com>', 'introduced', '2026-12-25 12:55:04.344661+00', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.waiver_sets VALUES (1, 3, '2026-03-03 12:00:00+00', '[{"rule": "ha-correlated-zones", "reason": "known", "owner": "sre", "expires": "2999-01-01", "resource": "Deployment/web", "path": null, "cluster": null, "origin": ".zonewarden.yaml:1"}]');
+SELECT pg_catalog.setval('public.jobs_id_seq', 2, true);
+SELECT pg_catalog.setval('public.policies_id_seq', 1, false);
+SELECT pg_catalog.setval('public.repos_id_seq', 1, true);
+SELECT pg_catalog.setval('public.violations_id_seq', 5, true);
+ALTER TABLE ONLY public.alembic_version
+    ADD CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num);
+ALTER TABLE ONLY public.engines
+    ADD CONSTRAINT pk_engines PRIMARY KEY (version);
+ALTER TABLE ONLY public.evaluations
+    ADD CONSTRAINT pk_evaluations PRIMARY KEY (repo_id, seq);
+ALTER TABLE ONLY public.fold_memories
+    ADD CONSTRAINT pk_fold_memories PRIMARY KEY (repo_id);
+ALTER TABLE ONLY public.jobs
+    ADD CONSTRAINT pk_jobs PRIMARY KEY (id);
+ALTER TABLE ONLY public.placements
+    ADD CONSTRAINT pk_placements PRIMARY KEY (repo_id, key);
+ALTER TABLE ONLY public.policies
+    ADD CONSTRAINT pk_policies PRIMARY KEY (id);
+ALTER TABLE ONLY public.processes
+    ADD CONSTRAINT pk_processes PRIMARY KEY (name, role);
+ALTER TABLE ONLY public.report_deliveries
+    ADD CONSTRAINT pk_report_deliveries PRIMARY KEY (day, channel);
+ALTER TABLE ONLY public.reports
+    ADD CONSTRAINT pk_reports PRIMARY KEY (day);
+ALTER TABLE ONLY public.repos
+    ADD CONSTRAINT pk_repos PRIMARY KEY (id);
+ALTER TABLE ONLY public.tip_findings
+    ADD CONSTRAINT pk_tip_findings PRIMARY KEY (repo_id, "position");
+ALTER TABLE ONLY public.tips
+    ADD CONSTRAINT pk_tips PRIMARY KEY (repo_id);
+ALTER TABLE ONLY public.violation_versions
+    ADD CONSTRAINT pk_violation_versions PRIMARY KEY (violation_id, from_seq);
+ALTER TABLE ONLY public.violations
+    ADD CONSTRAINT pk_violations PRIMARY KEY (id);
+ALTER TABLE ONLY public.waiver_sets
+    ADD CONSTRAINT pk_waiver_sets PRIMARY KEY (repo_id, from_seq);
+ALTER TABLE ONLY public.repos
+    ADD CONSTRAINT uq_repos_name UNIQUE (name);
+CREATE INDEX ix_evaluations_commit ON public.evaluations USING btree (commit);
+CREATE INDEX ix_evaluations_repo_id_time ON public.evaluations USING btree (repo_id, "time");
+CREATE INDEX ix_evaluations_state_repo_id_seq ON public.evaluations USING btree (state, repo_id, seq);
+CREATE INDEX ix_jobs_priority_id ON public.jobs USING btree (priority, id);
+CREATE INDEX ix_jobs_repo_id ON public.jobs USING btree (repo_id);
+CREATE INDEX ix_placements_only_domain_repo_id ON public.placements USING btree (only_domain, repo_id);
+CREATE INDEX ix_repos_next_poll_at ON public.repos USING btree (next_poll_at);
+CREATE INDEX ix_repos_team ON public.repos USING btree (team);
+CREATE INDEX ix_violation_versions_from_time_severity_repo_id ON public.violation_versions USING btree (from_time, severity, repo_id);
+CREATE INDEX ix_violation_versions_repo_id_to_seq ON public.violation_versions USING btree (repo_id, to_seq);
+CREATE INDEX ix_violation_versions_to_time_severity_repo_id ON public.violation_versions USING btree (to_time, severity, repo_id);
+CREATE INDEX ix_violations_closing ON public.violations USING btree (closed_time, id, repo_id, closed_reason, opened_time);
+CREATE INDEX ix_violations_cluster_closed_time_id ON public.violations USING btree (cluster, closed_time, id);
+CREATE INDEX ix_violations_cluster_lifetime_opened_time_id ON public.violations USING btree (cluster, lifetime, opened_time, id);
+CREATE INDEX ix_violations_namespace_closed_time_id ON public.violations USING btree (namespace, closed_time, id);
+CREATE INDEX ix_violations_namespace_lifetime_opened_time_id ON public.violations USING btree (namespace, lifetime, opened_time, id);
+CREATE INDEX ix_violations_opening ON public.violations USING btree (lifetime, opened_time, id, repo_id, rule, cluster, severity, closed_time);
+CREATE INDEX ix_violations_repo_id_closed_seq ON public.violations USING btree (repo_id, closed_seq);
+CREATE INDEX ix_violations_repo_id_closed_time_id ON public.violations USING btree (repo_id, closed_time, id);
+CREATE INDEX ix_violations_repo_id_opened_seq ON public.violations USING btree (repo_id, opened_seq);
+CREATE INDEX ix_violations_repo_opening ON public.violations USING btree (repo_id, lifetime, opened_time, id, rule, cluster, severity, closed_time);
+CREATE INDEX ix_violations_resource_lifetime_opened_time_id ON public.violations USING btree (resource, lifetime, opened_time, id);
+CREATE INDEX ix_violations_rule_closed_time_id ON public.violations USING btree (rule, closed_time, id);
+CREATE INDEX ix_violations_rule_lifetime_opened_time_id ON public.violations USING btree (rule, lifetime, opened_time, id);
+CREATE INDEX ix_violations_severity_closed_time_id ON public.violations USING btree (severity, closed_time, id);
+CREATE INDEX ix_violations_severity_lifetime_opened_time_id ON public.violations USING btree (severity, lifetime, opened_time, id);
+ALTER TABLE ONLY public.evaluations
+    ADD CONSTRAINT fk_evaluations_policy_id FOREIGN KEY (policy_id) REFERENCES public.policies(id);
+ALTER TABLE ONLY public.evaluations
+    ADD CONSTRAINT fk_evaluations_repo_id FOREIGN KEY (repo_id) REFERENCES public.repos(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.fold_memories
+    ADD CONSTRAINT fk_fold_memories_repo_id FOREIGN KEY (repo_id) REFERENCES public.repos(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.jobs
+    ADD CONSTRAINT fk_jobs_repo_id FOREIGN KEY (repo_id) REFERENCES public.repos(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.placements
+    ADD CONSTRAINT fk_placements_repo_id FOREIGN KEY (repo_id) REFERENCES public.repos(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.report_deliveries
+    ADD CONSTRAINT fk_report_deliveries_day FOREIGN KEY (day) REFERENCES public.reports(day) ON DELETE CASCADE;
+ALTER TABLE ONLY public.repos
+    ADD CONSTRAINT fk_repos_policy_id FOREIGN KEY (policy_id) REFERENCES public.policies(id);
+ALTER TABLE ONLY public.tip_findings
+    ADD CONSTRAINT fk_tip_findings_repo_id FOREIGN KEY (repo_id) REFERENCES public.repos(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.tips
+    ADD CONSTRAINT fk_tips_repo_id FOREIGN KEY (repo_id) REFERENCES public.repos(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.violation_versions
+    ADD CONSTRAINT fk_violation_versions_repo_id FOREIGN KEY (repo_id) REFERENCES public.repos(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.violation_versions
+    ADD CONSTRAINT fk_violation_versions_violation_id FOREIGN KEY (violation_id) REFERENCES public.violations(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.violations
+    ADD CONSTRAINT fk_violations_repo_id FOREIGN KEY (repo_id) REFERENCES public.repos(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.waiver_sets
+    ADD CONSTRAINT fk_waiver_sets_repo_id FOREIGN KEY (repo_id) REFERENCES public.repos(id) ON DELETE CASCADE;
