@@ -23,8 +23,7 @@ run: export ZONEWARDEN_DATA_DIR := $(CURDIR)/.zonewarden/$(if $(REPO),data,examp
 run: export ZONEWARDEN_DATABASE_URL :=
 run: export ZONEWARDEN_BROKER_URL :=
 run: install $(if $(REPO),,$(EXAMPLE))
-	@$(BIN)/zonewarden sync "$(patsubst ~/%,$(HOME)/%,$(or $(REPO),$(EXAMPLE)))"
-	@$(BIN)/zonewarden violations
+	@$(BIN)/zonewarden sync "$(patsubst ~/%,$(HOME)/%,$(or $(REPO),$(EXAMPLE)))" >/dev/null
 	@$(BIN)/zonewarden up --port $(PORT)
 
 test: test-tools
