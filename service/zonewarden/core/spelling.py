@@ -17,7 +17,7 @@ def near_miss(name: str, known: Iterable[str]) -> str | None:
     """
     words = _SEPARATORS.split(name.lower())
     joined, digits = "".join(words), _NOT_DIGITS.sub("", name)
-    ranked = []
+    ranked, shorter = [], []
     for candidate in known:
         if candidate == name:
             return None
@@ -25,12 +25,15 @@ def near_miss(name: str, known: Iterable[str]) -> str | None:
         if "".join(their_words) == joined:
             ranked.append((0, 0, candidate))
         elif _leaves_words_out(words, their_words):
-            ranked.append((2, len(their_words), candidate))
+            ranked.append((1, len(their_words), candidate))
+        elif _leaves_words_out(their_words, words) and _NOT_DIGITS.sub("", candidate) == digits:
+            shorter.append((1, len(words) - len(their_words), candidate))
         elif len(name) >= _SHORT_NAME and _NOT_DIGITS.sub("", candidate) == digits:
             edits = _edits(name.lower(), candidate.lower())
             if edits <= _MOST_EDITS:
-                ranked.append((1, edits, candidate))
-    return min(ranked)[2] if ranked else None
+                ranked.append((2, edits, candidate))
+    # A word too many makes no near miss, but explains one better than a changed letter: `nvidia-tesla-l4`.
+    return min(ranked + shorter)[2] if ranked else None
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:

@@ -34,7 +34,7 @@ def check_text(unit: Unit, cluster: str | None, publisher: Publisher) -> Outcome
     findings = (
         publisher.finding(rule.id, rule.severity, report, resource, cluster, unit)
         for subject, resource in subjects
-        for rule, check in checks_for(type(subject))
+        for rule, check in checks_for(subject)
         for report in check(subject)
         if isinstance(report, Report)
     )
@@ -115,7 +115,7 @@ class _Inspection:
         is_partial = entity.is_partial if isinstance(entity, Workload) else entity.home.manifest.partial
         for subject in filter(None, subjects):
             unknown = subject.unknown
-            for rule, check in checks_for(type(subject)):
+            for rule, check in checks_for(subject):
                 if not (self.is_gke or rule.portable):
                     continue
                 if (unknown and rule.needs & unknown) or (is_partial and rule.whole):

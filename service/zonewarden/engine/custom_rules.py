@@ -16,7 +16,8 @@ def custom_verdicts(rule: CustomRule, entity: Entity, placements: Sequence[Place
         yield Unknown()
         return
     manifest = entity.root.plain()
-    for record in placements or [None]:
+    records: Sequence[PlacementRecord | None] = placements
+    for record in records or [None]:
         template = record.template if record else ""
         if record and Topic.ZONES in entity.unknown:
             # The zones that are left are only an upper bound.

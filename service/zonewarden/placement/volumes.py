@@ -40,14 +40,14 @@ def disks_of(workload: Workload, scope: Scope) -> list[Disk]:
     disks = []
     for volume in workload.pod["volumes"].elements:
         if template := volume["ephemeral"]["volumeClaimTemplate"]:
-            disks.append(_disk(str(volume["name"].value), template["spec"], (), scope))
+            disks.append(_disk(str(volume["name"].value or ""), template["spec"], (), scope))
         elif name := volume["persistentVolumeClaim"]["claimName"]:
             disks.append(_claimed(name, workload.namespace, scope))
     if workload.resource.kind == "StatefulSet":
         templates = workload.root["spec"]["volumeClaimTemplates"].elements
     else:
         templates = workload.template.trail[-3][1]["volumeClaimTemplates"].elements if workload.source.pooled else ()
-    return disks + [_disk(str(claim["metadata"]["name"].value), claim["spec"], (), scope) for claim in templates]
+    return disks + [_disk(str(claim["metadata"]["name"].value or ""), claim["spec"], (), scope) for claim in templates]
 
 
 def _claimed(name: Node, namespace: str, scope: Scope) -> Disk:

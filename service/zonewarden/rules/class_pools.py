@@ -110,7 +110,7 @@ def cannot_scale(definition: ComputeClass, scope: Scope) -> Verdicts:
     for name in listed:
         if all(pool.name != name.value for pool in pools):
             yield Report(
-                f"{definition} lists node pool {name.value}, which {cluster} does not have, so that priority gives no node",
+                f"{definition} lists node pool {name.value}, which {cluster} does not have: it gives no node",
                 "name a pool that exists, or define this one",
                 [name.node.label("no such pool"), *uses],
                 name.value,
@@ -120,7 +120,8 @@ def cannot_scale(definition: ComputeClass, scope: Scope) -> Verdicts:
         switch = definition.spec["nodePoolAutoCreation"]["enabled"]
         yield Report(
             f"{definition} creates no pools, and no pool of {cluster} is labelled for it, so its Pods stay Pending",
-            f"set `nodePoolAutoCreation: {{enabled: true}}`, or label and taint a pool with {labels.CLASS}={definition.name}",
+            f"set `nodePoolAutoCreation: {{enabled: true}}`, or label and taint a pool "
+            f"with {labels.CLASS}={definition.name}",
             [*at([switch, definition.name_node], "gets no nodes"), *uses],
         )
 

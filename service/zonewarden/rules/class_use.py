@@ -176,7 +176,7 @@ def only_preferred(workload: Workload, scope: Scope) -> Verdicts:
     if wishes and not workload.is_daemon and not any(term.required(labels.CLASS) for term in workload.terms):
         names = listing(dict.fromkeys(value.value for r in wishes for value in r.values), "or") or "a class"
         yield Report(
-            f"{workload} only prefers {names}, and a preference never makes GKE create a node of that class",
+            f"{workload} only prefers class {names}, and a preference never makes GKE create a node of that class",
             "select the class in `nodeSelector`; for a fallback, give a ComputeClass several priorities",
             at((node for r in wishes for node in (*r.nodes, r.node["key"])), "only preferred"),
         )
@@ -229,7 +229,8 @@ def pdb_blocks_migration(placement: Placement, scope: Scope) -> Verdicts:
     ):
         if blocking := _blocking_field(budget, workload, scope):
             yield Report(
-                f"{budget} lets no Pod of {workload} be evicted, so class {choice.name} never moves it to a better priority",
+                f"{budget} lets no Pod of {workload} be evicted, "
+                f"so class {choice.name} never moves it to a better priority",
                 "allow one Pod to be unavailable, or turn optimizeRulePriority off",
                 [
                     blocking.label("allows no eviction"),

@@ -41,6 +41,9 @@ def config_conflict(spec: NodeSpec, scope: Scope) -> Verdicts:
     priorities: [{machineFamily: g2, gpu: {type: nvidia-l4, count: 1}}]
     ```
     """
+    if spec.origin is Origin.PRIORITY and spec.hardware.family and spec.hardware.machine_type:
+        # A class may not have both, whatever they are: that is `class-invalid`.
+        return
     found = find_machines(spec.hardware, scope.catalog) if spec.origin is not Origin.POD else None
     if isinstance(found, Conflict):
         yield _conflict(f"{spec.title} can never get a node", found.message, found.nodes, scope)._replace(

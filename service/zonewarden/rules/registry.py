@@ -36,6 +36,11 @@ def all_rules() -> dict[str, Rule]:
     return dict(sorted(found.items()))
 
 
-@cache
-def checks_for(subject: type) -> list[tuple[Rule, Check]]:
-    return [(rule, check) for rule in all_rules().values() for kind, check in rule.checks if issubclass(subject, kind)]
+_CHECKS: dict[type, list[tuple[Rule, Check]]] = {}
+
+
+def checks_for(subject: object) -> list[tuple[Rule, Check]]:
+    kind = type(subject)
+    if kind not in _CHECKS:
+        _CHECKS[kind] = [(r, check) for r in all_rules().values() for on, check in r.checks if issubclass(kind, on)]
+    return _CHECKS[kind]

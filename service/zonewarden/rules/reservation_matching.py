@@ -276,7 +276,8 @@ def unused(reservation: Reservation, scope: Scope) -> Verdicts:
         yield Unknown()
         return
     yield Report(
-        f"{reservation} can be consumed only by name, and no pool, class or Pod names {reservation.name}: it is billed while idle",
+        f"{reservation} can be consumed only by name, and no pool, class or Pod names {reservation.name}: "
+        "it is billed while idle",
         "name it in a pool or a class priority, or delete it",
         [reservation.label("never consumed"), reservation.required_node.label("only by name")],
     )

@@ -67,7 +67,12 @@ def _pool_faults(pool: NodePool) -> Iterator[Report]:
         meaning = _MEANINGS.get(str(kind.value).lower())
         meant = next((name for name, affinity in POOL_AFFINITIES.items() if affinity is meaning), None)
         fix = f"write {meant or nearest(str(kind.value), POOL_AFFINITIES) or choices}"
-        yield Report(f"has the unknown consumeReservationType {kind.value}", fix, [kind.label("unknown type")], "type")
+        yield Report(
+            f"has the unknown consumeReservationType {kind.plain()}", fix, [kind.label("unknown type")], "type"
+        )
+    elif kind.word == "SPECIFIC_RESERVATION" and not (key or values):
+        fix = f"add `key: {_KEY}` and `values: [NAME]`"
+        yield Report("asks for a specific reservation but names none", fix, [kind.label("needs key and values")], "key")
     elif kind.word == "SPECIFIC_RESERVATION":
         if key.value != _KEY and not key.is_placeholder:
             problem = f"the key {key.value}" if key else "no key"
@@ -141,7 +146,7 @@ def with_spot(spec: NodeSpec, scope: Scope) -> Verdicts:
         and affinity.value in (Affinity.SPECIFIC, Affinity.ANY_THEN_FAIL)
     ):
         yield Report(
-            f"{spec.title} requires a reservation for {model.value} nodes, which cannot consume one: no node is created",
+            f"{spec.title} requires a reservation for {model.value} nodes, which cannot consume one: none starts",
             "use on-demand nodes with the reservation, and Spot as a separate priority or pool",
             [
                 model.node.label("cannot be reserved"),

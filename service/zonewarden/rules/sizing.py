@@ -101,7 +101,8 @@ def priority_unusable(placement: Placement, scope: Scope) -> Verdicts:
             spec, own = supply.priority.spec, short.request.nodes
             usable.add(spec)
             yield Report(
-                f"{spec.title} has {short.offered}, so it can never serve {placement.workload}, which requests {short.asked}",
+                f"{spec.title} has {short.offered}, so it can never serve {placement.workload}, "
+                f"which requests {short.asked}",
                 "give that priority a machine that is large enough, or remove it",
                 [
                     *at([*nodes[len(own) :], spec.node], "too small"),

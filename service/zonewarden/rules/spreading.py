@@ -114,8 +114,9 @@ def _selects_nothing(
         yield Unknown(key)
     elif selector.matches(workload.labels):
         yield Report(
-            f"{workload} avoids Pods in namespace {listing(namespaces)}, not its own, so its replicas can share a {key}",
-            f"remove `namespaces`, or add {workload.namespace}",
+            f"{workload} avoids Pods in namespace {listing(namespaces)}, not its own, "
+            f"so its replicas can share one {key}",
+            f"remove `namespaces`, or list {workload.namespace} in it",
             [term.node["namespaces"].label("not its own namespace"), *at(term.node["namespaces"].elements)],
             key,
         )

@@ -194,7 +194,8 @@ def regional_disk(storage: StorageClass, scope: Scope) -> Verdicts:
     zones = storage.topology.zones
     if storage.is_disk and storage.regional and len({zone.value for zone in zones}) == 1:
         yield Report(
-            f"{storage} makes regional disks, which need two zones, but allows only {zones[0].value}: its claims stay Pending",
+            f"{storage} makes regional disks, which need two zones, but allows only {zones[0].value}: "
+            "its claims stay Pending",
             "allow a second zone, or remove allowedTopologies",
             [zones[0].node.label("the only zone"), storage.regional.label("regional")],
         )
