@@ -112,6 +112,25 @@ def test_commits_that_a_force_push_takes_away_unevaluated_are_superseded(databas
     assert rows(database, tips)[0].commit == kept
 
 
+def test_the_last_good_commit_stands_in_for_a_failed_tip(database, git_repo, sync, monkeypatch):
+    monkeypatch.setattr(planning, "COMMITS_PER_JOB", 1)
+    good = git_repo.commit({"web.yaml": BAD})
+    git_repo.commit({".zonewarden.yaml": "wrong: true"})
+    sync()
+    assert [tip.commit for tip in rows(database, tips)] == [good]
+
+
+def test_a_force_push_ends_the_retry_of_a_commit_that_it_drops(database, git_repo, plan, worker):
+    kept = git_repo.commit({"web.yaml": BAD})
+    git_repo.commit({".zonewarden.yaml": "wrong: true"})
+    plan()
+    worker.drain()
+    retry(database, "deploy")
+    git_repo.reset(kept)
+    plan()
+    assert [job.kind for job in rows(database, jobs)] == ["run"]
+
+
 def test_a_crash_is_narrowed_down_to_its_commit(database, git_repo, sync, poisoned):
     commits = [git_repo.commit({"web.yaml": f"# {number}\n{BAD}"}) for number in range(5)]
     poisoned.add(commits[2])

@@ -10,6 +10,8 @@ from tests.support.git_servers import GitHttpServer, SshServer
 from tests.support.manifests import BAD, CORRELATED, GOOD
 from tests.support.records import rows, stretches
 from tests.support.repos import GitRepo
+from zonewarden.git.command import GitError
+from zonewarden.git.remote import Mirror
 from zonewarden.jobs import polling, syncing
 from zonewarden.jobs.tracking import Wish, track
 from zonewarden.settings import Settings
@@ -84,6 +86,14 @@ def test_a_remote_that_hangs_holds_up_no_other(database, settings, git_repo, ser
     failures = syncing.sync(database, settings, ids, report=lambda p: seen.append((p, len(rows(database, tips)))))
     assert failures == {"stuck": f"cannot fetch {server.url('stuck')}: git did not finish within 3 seconds"}
     assert (syncing.Progress(repos_to_poll=1, commits_left=0), 1) in seen
+
+
+def test_a_fetch_that_hangs_ends_long_before_its_deadline(settings, git_repo, server):
+    mirror = Mirror(server.url("deploy"), settings.model_copy(update={"remote_timeout_seconds": 1.5}))
+    mirror.open("main", git_repo.commit({"web.yaml": BAD})).close()
+    server.trouble["deploy"] = "hang"
+    with pytest.raises(GitError, match="no progress for 3 seconds"):
+        mirror.open("main", git_repo.commit({"web.yaml": GOOD}))
 
 
 @pytest.mark.parametrize("status", [401, 404, 500])

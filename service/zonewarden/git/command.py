@@ -1,8 +1,10 @@
 """Runs git so that it never prompts, never outlasts its deadline, and reaches only what it is allowed to."""
 
 import os
+import re
 import signal
 import subprocess
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -25,6 +27,7 @@ _ENVIRONMENT = {
     "GIT_NO_LAZY_FETCH": "1",
     "GIT_OPTIONAL_LOCKS": "0",
 }
+_CHATTER = re.compile(r"^(hint:|warning:|From |remote: (Enumerating|Total))|\d+% \(", re.IGNORECASE)
 _running: set[int] = set()
 
 
@@ -56,16 +59,19 @@ def start(git_dir: Path | None, words: Sequence[str], url: str = "") -> Any:
 
 
 def run(
-    git_dir: Path | None, *words: str, stdin: bytes = b"", url: str = "", timeout: float = LOCAL_TIMEOUT_SECONDS
+    git_dir: Path | None,
+    *words: str,
+    stdin: bytes = b"",
+    url: str = "",
+    timeout: float = LOCAL_TIMEOUT_SECONDS,
+    silence: float | None = None,
 ) -> bytes:
-    """What git prints."""
+    """What git prints. `silence` is how long it may go without reporting progress."""
     handle = start(git_dir, words, url)
     process: subprocess.Popen[bytes] = handle.proc
     _running.add(process.pid)
     try:
-        output, complaint = process.communicate(stdin, timeout)
-    except subprocess.TimeoutExpired:
-        raise GitTimeoutError(f"git did not finish within {timeout:g} seconds") from None
+        output, complaint = _finish(process, stdin, timeout, silence or timeout)
     finally:
         aborted = process.pid not in _running
         _running.discard(process.pid)
@@ -77,6 +83,21 @@ def run(
     if process.returncode:
         raise GitError(_reason(complaint, url) or f"git ended with status {process.returncode}")
     return output
+
+
+def _finish(
+    process: subprocess.Popen[bytes], stdin: bytes | None, timeout: float, silence: float
+) -> tuple[bytes, bytes]:
+    deadline, heard = time.monotonic() + timeout, None
+    while True:
+        try:
+            return process.communicate(stdin, min(silence, deadline - time.monotonic()))
+        except subprocess.TimeoutExpired as expired:
+            if time.monotonic() >= deadline:
+                raise GitTimeoutError(f"git did not finish within {timeout:g} seconds") from None
+            if expired.stderr == heard:
+                raise GitTimeoutError(f"git made no progress for {silence:g} seconds") from None
+            stdin, heard = None, expired.stderr
 
 
 def abort_running() -> None:
@@ -95,7 +116,7 @@ def _reason(complaint: bytes, url: str) -> str:
     """What git said up to its first fatal line; advice follows that."""
     lines = []
     for line in redact(complaint.decode(errors="replace"), url).splitlines():
-        if line.strip() and not line.lower().startswith(("hint:", "warning:")):
+        if line.strip() and not _CHATTER.search(line):
             lines.append(line.removeprefix("fatal: ").removeprefix("error: ").strip().rstrip("."))
         if line.startswith("fatal:"):
             break

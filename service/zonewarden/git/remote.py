@@ -135,7 +135,8 @@ class Mirror:
 
     def _fetch(self, git_dir: Path, branch: str) -> None:
         refspec = f"+{DETACHED if branch == DETACHED else _HEADS + branch}:refs/tracked/{_ref_name(branch)}"
-        fetch(git_dir, self._url, [refspec], self._settings.fetch_timeout_seconds)
+        settings = self._settings
+        fetch(git_dir, self._url, [refspec], settings.fetch_timeout_seconds, 2 * settings.remote_timeout_seconds)
 
     def _sweep(self) -> None:
         """Removes what a failed or killed fetch left behind."""

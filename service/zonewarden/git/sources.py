@@ -17,6 +17,7 @@ __all__ = ["default_name", "is_url", "open_revision", "open_revisions"]
 
 _LIST_SECONDS = 30
 _FETCH_SECONDS = 900
+_SILENT_SECONDS = 60
 
 
 @contextmanager
@@ -64,7 +65,7 @@ def _copy(url: str, names: Sequence[str], git_dir: Path) -> None:
     wanted = sorted({refspecs[ref] for ref in named if ref})
     if all(named):
         try:
-            fetch(git_dir, url, wanted, _FETCH_SECONDS, shallow=True)
+            fetch(git_dir, url, wanted, _FETCH_SECONDS, _SILENT_SECONDS, shallow=True)
             return
         except GitTimeoutError:
             raise
@@ -73,4 +74,4 @@ def _copy(url: str, names: Sequence[str], git_dir: Path) -> None:
             pass
     everything = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", *filter(None, [refspecs.get("HEAD")])]
     if offered:
-        fetch(git_dir, url, sorted({*wanted, *everything}), _FETCH_SECONDS)
+        fetch(git_dir, url, sorted({*wanted, *everything}), _FETCH_SECONDS, _SILENT_SECONDS)

@@ -26,14 +26,15 @@ def create_bare(git_dir: Path, any_commit: str) -> None:
         raise type(error)(f"cannot make a copy of the repository in {git_dir.parent}: {error}") from None
 
 
-def fetch(git_dir: Path, url: str, refspecs: list[str], timeout: float, shallow: bool = False) -> None:
+def fetch(git_dir: Path, url: str, refspecs: list[str], timeout: float, silence: float, shallow: bool = False) -> None:
+    """`silence` keeps a remote that hangs from holding its worker for as long as a large fetch may take."""
     # The speed limit also ends a fetch that outlives a killed worker.
     config = ["gc.autoDetach=false", "http.lowSpeedLimit=1", f"http.lowSpeedTime={timeout:.0f}"]
-    options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]
+    options = ["--progress", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]
     options.append("--depth=1" if shallow else "--update-shallow")
     settings = [word for setting in config for word in ("-c", setting)]
     with _reaching(url):
-        run(git_dir, *settings, "fetch", *options, "--", url, *refspecs, url=url, timeout=timeout)
+        run(git_dir, *settings, "fetch", *options, "--", url, *refspecs, url=url, timeout=timeout, silence=silence)
 
 
 @contextmanager

@@ -32,6 +32,7 @@ class Follower:
         self._loaded: tuple[CentralPolicy | None, Policy] | None = None
         # The last evaluation, and its policy.
         self._state: tuple[Evaluation, Policy] | None = None
+        self._hashed: tuple[object, str] = None, ""
         self._base_seq: int | None = None
         self._placements_changed: set[str] = set()
 
@@ -104,8 +105,10 @@ class Follower:
         evaluation, policy = self._state
         watched = sorted((field.key, field.value) for field in self._evaluator.watched())
         counts = evaluation.coverage[:3]
-        facts = evaluation.findings, evaluation.doubts.to_json(), counts, watched, policy.digest, _waivers(policy)
-        return hashlib.sha256(ascii(facts).encode()).hexdigest()
+        if self._hashed[0] is not evaluation.findings:
+            self._hashed = evaluation.findings, _hash(evaluation.findings)
+        facts = self._hashed[1], evaluation.doubts.to_json(), counts, watched, policy.digest, _waivers(policy)
+        return _hash(facts)
 
     def tip(self, seq: int, commit: str) -> Tip:
         """The last evaluation, to be stored as the newest."""
@@ -151,6 +154,10 @@ class FollowerCache:
     @property
     def _files(self) -> int:
         return sum(len(follower.tree.entries) for follower in self._followers.values())
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()
 
 
 def _waivers(policy: Policy) -> list[Json]:

@@ -137,7 +137,8 @@ class Plan:
 
         self._last = self._newest()
         kept = self._last["seq"] if self._last else 0
-        self._connection.execute(delete(jobs).where(self._our_jobs, jobs.c.first_seq > kept))
+        dropped = select(evaluations.c.seq).where(self._ours, evaluations.c.dropped)
+        self._connection.execute(delete(jobs).where(self._our_jobs, jobs.c.first_seq.in_(dropped)))
         cut_short = update(jobs).where(self._our_jobs, jobs.c.last_seq > kept)
         self._connection.execute(
             cut_short.values(last_seq=kept, attempt=jobs.c.attempt + 1, owner=None, available_at=now())
@@ -169,6 +170,16 @@ def follow_rules_and_policy(database: Database, only: Collection[int] | None = N
                 plan.follow_engine()
                 plan.follow_policy()
                 plan.store()
+
+
+def plan_last_good_tip(connection: Connection, repo: Row) -> None:
+    """Where the newest commit failed, the last that succeeded stands as the tip, whichever job it was in."""
+    ours = select(func.max(evaluations.c.seq)).filter_by(repo_id=repo.id, dropped=False)
+    if connection.scalar(ours.filter_by(state=EvaluationState.FAILED)) != repo.planned_seq:
+        return
+    good = connection.scalar(ours.filter_by(state=EvaluationState.DONE)) or 0
+    if good > (connection.scalar(select(tips.c.seq).filter_by(repo_id=repo.id)) or 0):
+        add_job(connection, repo.id, JobKind.TIP, good, good, repo.engine, 0)
 
 
 def add_job(connection: Connection, repo_id: int, kind: JobKind, first: int, last: int, engine: str, rank: int) -> None:

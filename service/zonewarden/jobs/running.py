@@ -13,6 +13,7 @@ from zonewarden.history.fold.mending import mend, next_success
 from zonewarden.history.fold.steps import Step
 from zonewarden.history.fold.tip import Tip, carry_tip, store_tip
 from zonewarden.jobs.follower import Follower
+from zonewarden.jobs.planning import plan_last_good_tip
 from zonewarden.jobs.queue import STRIKE_LIMIT, Job, LeaseLostError, record_progress
 from zonewarden.policy.central import CentralPolicy
 from zonewarden.policy.policy import Policy
@@ -214,6 +215,7 @@ class JobRun:
             if job.kind is JobKind.RUN:
                 stage(connection, repo.id, steps, digest)
                 advance(connection, repo.id)
+                plan_last_good_tip(connection, repo)
             elif job.kind is JobKind.RETRY:
                 mend(connection, repo.id, job.first_seq, steps[job.first_seq], None)
             if repo.work_error:
