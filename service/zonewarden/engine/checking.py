@@ -1,6 +1,6 @@
 """Runs the rules on one entity."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from zonewarden.core.coverage import Gap
@@ -8,7 +8,7 @@ from zonewarden.core.evaluation import EVERY, WatchedField
 from zonewarden.core.finding import Severity, object_key
 from zonewarden.core.placements import PlacementRecord
 from zonewarden.engine.custom_rules import custom_verdicts
-from zonewarden.engine.outcome import NOTHING, Draft, Outcome, Publisher, one_line
+from zonewarden.engine.outcome import NOTHING, Draft, Outcome, make_finding, one_line, reported_severity
 from zonewarden.engine.records import placement_record
 from zonewarden.model.borrowers import Borrower
 from zonewarden.model.companions import Service
@@ -20,6 +20,7 @@ from zonewarden.placement.borrowing import borrowed_workloads
 from zonewarden.placement.services import group_of_service, group_of_workload
 from zonewarden.placement.solver import place
 from zonewarden.policy.custom import CustomRuleError
+from zonewarden.policy.policy import Policy
 from zonewarden.render.units import Unit
 from zonewarden.rules.registry import all_rules, checks_for
 from zonewarden.rules.rule import Report, Rule, Unknown
@@ -28,21 +29,20 @@ from zonewarden.rules.watched import watches_of
 Found = list[tuple[Rule, Report]]
 
 
-def check_text(unit: Unit, cluster: str | None, publisher: Publisher) -> Outcome:
+def check_text(unit: Unit, cluster: str | None, policy: Policy) -> tuple[Draft, ...]:
     """The faults of a file that are there before any object is."""
     subjects = [(document, None) for document in unit.broken] + [(key, key.resource) for key in unit.duplicates]
-    findings = (
-        publisher.finding(rule.id, rule.severity, report, resource, cluster, unit)
+    return tuple(
+        Draft(make_finding(rule.id, severity, report, resource, cluster, unit))
         for subject, resource in subjects
         for rule, check in checks_for(subject)
         for report in check(subject)
-        if isinstance(report, Report)
+        if isinstance(report, Report) and (severity := reported_severity(policy, rule.id, rule.severity, unit))
     )
-    return Outcome(tuple(Draft(finding) for finding in findings if finding), gaps=unit.gaps)
 
 
-def check_entity(scope: Scope, publisher: Publisher) -> Outcome:
-    return NOTHING if isinstance(scope.entity, Unread) else _Inspection(scope, publisher).run()
+def check_entity(scope: Scope, policy: Policy) -> Outcome:
+    return NOTHING if isinstance(scope.entity, Unread) else _Inspection(scope, policy).run()
 
 
 def failure_gap(path: str, line: int, what: str, error: Exception) -> Gap:
@@ -50,10 +50,10 @@ def failure_gap(path: str, line: int, what: str, error: Exception) -> Gap:
 
 
 class _Inspection:
-    def __init__(self, scope: Scope, publisher: Publisher) -> None:
+    def __init__(self, scope: Scope, policy: Policy) -> None:
         self.scope = scope
         self.entity = scope.entity
-        self.publisher = publisher
+        self.policy = policy
         config = self.entity.home.cluster
         self.is_gke = config is None or config.provider == "gke"
         self.drafts: list[Draft] = []
@@ -64,8 +64,11 @@ class _Inspection:
 
     def run(self) -> Outcome:
         entity = self.entity
-        self._guarded(EVERY, f"placing {entity}", self._apply_built_in_rules)
-        if self.publisher.policy.custom_rules:
+        try:
+            self._apply_built_in_rules()
+        except Exception as error:
+            self._note_failure(EVERY, f"placing {entity}", error)
+        if self.policy.custom_rules:
             self._apply_custom_rules()
         if not (self.drafts or self.doubts or self.gaps or self.watched):
             return Outcome(placements=tuple(self.placements)) if self.placements else NOTHING
@@ -100,7 +103,7 @@ class _Inspection:
     def _judge_borrower(self, borrower: Borrower) -> None:
         for workload, lender in borrowed_workloads(borrower, self.scope):
             # The faults of the template itself are reported on the object that holds it.
-            theirs = _Inspection(self.scope.of(lender), self.publisher)._judge_workload(lender) if lender else []
+            theirs = _Inspection(self.scope.of(lender), self.policy)._judge_workload(lender) if lender else []
             known = {(rule.id, report.locations[0][:3]) for rule, report in theirs if report.locations}
             found = self._judge_workload(workload)
             self._publish(
@@ -133,6 +136,8 @@ class _Inspection:
         return found
 
     def _publish(self, entity: Entity, found: Found) -> None:
+        if not found:
+            return
         loud = {rule.id for rule, report in found if (report.severity or rule.severity) is not Severity.INFO}
         for rule, report in found:
             report = report._replace(subject=_subject(entity, report.subject))
@@ -141,11 +146,11 @@ class _Inspection:
             else:
                 self._draft(rule.id, rule.severity, report)
 
-    def _draft(self, rule: str, severity: Severity, report: Report) -> None:
-        entity = self.entity
-        report = report._replace(locations=report.locations or [entity.label()])
-        finding = self.publisher.finding(rule, severity, report, entity.resource, entity.cluster_name, entity.home.unit)
-        if finding:
+    def _draft(self, rule: str, default: Severity, report: Report) -> None:
+        entity, unit = self.entity, self.entity.home.unit
+        if severity := reported_severity(self.policy, rule, report.severity or default, unit):
+            report = report._replace(locations=report.locations or [entity.label()])
+            finding = make_finding(rule, severity, report, entity.resource, entity.cluster_name, unit)
             self.drafts.append(Draft(finding, entity.root["kind"].line))
 
     def _record(self, workload: Workload) -> None:
@@ -155,14 +160,13 @@ class _Inspection:
     def _watch(self) -> None:
         entity, unit = self.entity, self.entity.home.unit
         for rule, field, value, location in watches_of(entity, self.scope) if self.is_gke else ():
-            if severity := self.publisher.severity(rule, all_rules()[rule].severity, unit):
-                place = self.publisher.quote(location)
+            if severity := reported_severity(self.policy, rule, all_rules()[rule].severity, unit):
                 names = (entity.resource, entity.cluster_name, unit.name, one_line(field))
-                self.watched.append(WatchedField(rule, severity, *names, value, place))
+                self.watched.append(WatchedField(rule, severity, *names, value, location))
 
     def _apply_custom_rules(self) -> None:
         entity = self.entity
-        for rule in self.publisher.policy.custom_rules:
+        for rule in self.policy.custom_rules:
             try:
                 for verdict in custom_verdicts(rule, entity, self.placements):
                     if isinstance(verdict, Unknown):
@@ -175,12 +179,6 @@ class _Inspection:
                 self.gaps.append(Gap(*entity.label()[:2], reason))
             except Exception as error:
                 self._note_failure(rule.id, f"rule {rule.id} on {entity}", error)
-
-    def _guarded(self, rule: str, what: str, work: Callable[[], None]) -> None:
-        try:
-            work()
-        except Exception as error:
-            self._note_failure(rule, what, error)
 
     def _note_failure(self, rule: str, what: str, error: Exception) -> None:
         self.doubts.append((rule, EVERY))

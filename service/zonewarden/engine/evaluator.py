@@ -1,6 +1,7 @@
 """Evaluates one tree after another, re-checking only what each change can reach."""
 
 import gc
+import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -11,9 +12,10 @@ from zonewarden.core.finding import file_key, object_key
 from zonewarden.core.placements import PlacementRecord
 from zonewarden.core.tree import Tree
 from zonewarden.engine.checking import check_entity, check_text, failure_gap
-from zonewarden.engine.excerpts import quoter
+from zonewarden.engine.excerpts import Quoter
 from zonewarden.engine.ledger import Ledger, Tally
-from zonewarden.engine.outcome import Publisher
+from zonewarden.engine.outcome import Outcome
+from zonewarden.engine.readers import Readers
 from zonewarden.engine.steps import field_steps
 from zonewarden.model.adapters import entities_of, unread_of
 from zonewarden.model.entity import Entity, Home
@@ -23,6 +25,9 @@ from zonewarden.policy.clusters import ClusterConfig
 from zonewarden.policy.policy import Policy
 from zonewarden.render.loader import Loader
 from zonewarden.render.units import Unit, UnitKind
+
+_WORTH_FORKING = 1000
+_MOST_PROCESSES = 8
 
 
 class _Deployed(NamedTuple):
@@ -40,9 +45,8 @@ class Evaluator:
         self._index = Index()
         self._ledger = Ledger()
         self._units: dict[str, _Deployed] = {}
-        # What each entity looked up when it was last checked, and the reverse.
-        self._reads: dict[Entity, tuple[Address, ...]] = {}
-        self._readers: dict[Address, set[Entity]] = {}
+        self._readers = Readers()
+        self._parallel = parallel
         self._objects: Tally[str] = Tally()
         self._object_count = 0
         # Names and paths of incomplete units, each with whether anything of it was read.
@@ -56,18 +60,17 @@ class Evaluator:
             changes = dict(self._loader.load(tree, policy, changed))
             if policy.digest != self._policy.digest:
                 changes = {name: deployed.unit for name, deployed in self._units.items()} | changes
-            self._policy, publisher = policy, Publisher(policy, quoter(tree))
+            self._policy, quoter = policy, Quoter(tree)
             touched: set[Address] = set()
-            stale: set[Entity] = set()
+            stale: dict[Entity, None] = {}
             for name, unit in changes.items():
                 touched.update(self._withdraw(name))
                 if unit:
-                    touched.update(self._deploy(unit, publisher))
-                    stale.update(self._units[name].entities)
-            for address in touched & self._readers.keys():
-                stale |= self._readers[address]
-            for entity in stale:
-                self._check(entity, publisher)
+                    touched.update(self._deploy(unit, quoter))
+                    stale |= dict.fromkeys(self._units[name].entities)
+            stale |= dict.fromkeys(self._readers.of(touched))
+            for entity, outcome in self._check_all(list(stale)):
+                self._ledger.set(entity, quoter.quote(outcome))
             self._index.forget()
             return self._summary()
 
@@ -91,31 +94,33 @@ class Evaluator:
         for _, deployed in sorted(self._units.items()):
             yield from (Scope(entity, self._index, self._policy.catalog) for entity in deployed.entities)
 
-    def _deploy(self, unit: Unit, publisher: Publisher) -> list[Address]:
+    def _deploy(self, unit: Unit, quoter: Quoter) -> list[Address]:
         clusters = self._clusters_of(unit)
-        only = clusters[0].name if len(clusters) == 1 and clusters[0] else None
-        outcome = check_text(unit, only, publisher) if unit.gaps or unit.broken or unit.duplicates else None
         entities: list[Entity] = []
         keys = [file_key(unit.name)] if unit.kind is UnitKind.FILE else []
+        failures: dict[str, Gap] = {}
         for cluster in clusters:
             entities += unread_of(unit, cluster) if unit.incomplete or unit.broken else ()
             for manifest in unit.objects:
-                keys.append(key := object_key(cluster.name if cluster else None, unit.name, manifest.resource))
-                home = Home(manifest, unit, cluster)
+                resource = manifest.resource
+                keys.append(object_key(cluster.name if cluster else None, unit.name, resource))
                 try:
-                    # Custom rules can be about any kind.
-                    entities += entities_of(home, self._policy.catalog) or (
-                        [Entity(home)] if self._policy.custom_rules else ()
-                    )
+                    entities += self._entities(Home(manifest, unit, cluster))
                 except Exception as error:
-                    gap = failure_gap(manifest.resource.path, manifest.root.line, f"reading {manifest.resource}", error)
-                    known = outcome or check_text(unit, only, publisher)
-                    outcome = known._replace(gaps=(*known.gaps, gap), doubts=(*known.doubts, (key, EVERY, EVERY)))
-        if outcome:
-            self._ledger.set(unit.name, outcome)
+                    failures[keys[-1]] = failure_gap(resource.path, manifest.root.line, f"reading {resource}", error)
+        if unit.gaps or unit.broken or unit.duplicates or failures:
+            only = clusters[0].name if len(clusters) == 1 and clusters[0] else None
+            doubts = tuple((key, EVERY, EVERY) for key in failures)
+            outcome = Outcome(check_text(unit, only, self._policy), doubts, (*unit.gaps, *failures.values()))
+            self._ledger.set(unit.name, quoter.quote(outcome))
         self._units[unit.name] = deployed = _Deployed(unit, entities, keys)
         self._count(deployed, 1)
         return [address for entity in entities for address in self._index.add(entity)]
+
+    def _entities(self, home: Home) -> list[Entity]:
+        found = entities_of(home, self._policy.catalog)
+        # Custom rules can be about any kind.
+        return found or ([Entity(home)] if self._policy.custom_rules else [])
 
     def _withdraw(self, name: str) -> list[Address]:
         deployed = self._units.pop(name, None)
@@ -125,7 +130,7 @@ class Evaluator:
         self._count(deployed, -1)
         for entity in deployed.entities:
             self._ledger.set(entity)
-            self._forget_reads(entity)
+            self._readers.forget(entity)
         return [address for entity in deployed.entities for address in self._index.remove(entity)]
 
     def _count(self, deployed: _Deployed, by: int) -> None:
@@ -142,22 +147,22 @@ class Evaluator:
             return [next(declared, ClusterConfig(unit.cluster))]
         return [*self._policy.clusters_of(unit.path)] or [None]
 
-    def _check(self, entity: Entity, publisher: Publisher) -> None:
-        self._forget_reads(entity)
-        self._index.reads = set()
-        self._ledger.set(entity, check_entity(Scope(entity, self._index, self._policy.catalog), publisher))
-        self._reads[entity] = reads = tuple(self._index.reads)
-        for address in reads:
-            if address in self._readers:
-                self._readers[address].add(entity)
-            else:
-                self._readers[address] = {entity}
+    def _check_all(self, entities: list[Entity]) -> Iterator[tuple[Entity, Outcome]]:
+        if self._parallel and len(entities) >= _WORTH_FORKING and hasattr(os, "fork"):
+            from zonewarden.render.forks import cores, map_forked
 
-    def _forget_reads(self, entity: Entity) -> None:
-        for address in self._reads.pop(entity, ()):
-            self._readers[address].discard(entity)
-            if not self._readers[address]:
-                del self._readers[address]
+            # Sending every look-up back would cost more than it saves a scan, which seldom sees a second tree.
+            self._readers.note_unknown(entities)
+            yield from map_forked(self._check, entities, min(cores(), _MOST_PROCESSES) - 1)
+            return
+        for entity in entities:
+            outcome = self._check(entity)
+            self._readers.note(entity, self._index.reads)
+            yield entity, outcome
+
+    def _check(self, entity: Entity) -> Outcome:
+        self._index.start_reading()
+        return check_entity(Scope(entity, self._index, self._policy.catalog), self._policy)
 
     def _summary(self) -> Evaluation:
         ledger = self._ledger

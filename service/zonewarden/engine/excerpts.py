@@ -1,33 +1,42 @@
 """Puts each location's source line beside it."""
 
-from collections.abc import Callable
 from functools import lru_cache
 
 from zonewarden.core.finding import Location
 from zonewarden.core.text import printable
 from zonewarden.core.tree import Tree, UnreadableFileError
+from zonewarden.engine.outcome import Draft, Outcome
 from zonewarden.manifests.excerpts import source_lines
 
 _WIDTH = 160
 _FILES_KEPT = 64
 
-Quote = Callable[[Location], Location]
 
+class Quoter:
+    def __init__(self, tree: Tree) -> None:
+        @lru_cache(maxsize=_FILES_KEPT)
+        def lines_of(path: str) -> list[str]:
+            try:
+                return source_lines(tree.read(path)) if path in tree.entries else []
+            except UnreadableFileError:
+                return []
 
-def quoter(tree: Tree) -> Quote:
-    @lru_cache(maxsize=_FILES_KEPT)
-    def lines_of(path: str) -> list[str]:
-        try:
-            return source_lines(tree.read(path)) if path in tree.entries else []
-        except UnreadableFileError:
-            return []
+        self._lines_of = lines_of
 
-    def quote(place: Location) -> Location:
-        lines = lines_of(place.path)
+    def quote(self, outcome: Outcome) -> Outcome:
+        if not (outcome.drafts or outcome.watched):
+            return outcome
+        drafts = (
+            Draft(f._replace(primary=self.line(f.primary), related=tuple(map(self.line, f.related))), origin)
+            for f, origin in outcome.drafts
+        )
+        watched = (field._replace(location=self.line(field.location)) for field in outcome.watched)
+        return outcome._replace(drafts=tuple(drafts), watched=tuple(watched))
+
+    def line(self, place: Location) -> Location:
+        lines = self._lines_of(place.path)
         text = lines[place.line - 1].rstrip() if 0 < place.line <= len(lines) else ""
         start = max(0, min(place.column - _WIDTH // 2, len(text) - _WIDTH))
         # One character for one, so that columns stay true.
         shown = "".join(c if c.isprintable() else " " for c in text[start : start + _WIDTH])
         return place._replace(message=printable(place.message), source=shown, source_column=start + 1)
-
-    return quote

@@ -8,7 +8,6 @@ from zonewarden.core.evaluation import WatchedField
 from zonewarden.core.finding import Finding, Location, Resource, Severity, file_key, fingerprint, object_key
 from zonewarden.core.placements import PlacementRecord
 from zonewarden.core.text import printable
-from zonewarden.engine.excerpts import Quote
 from zonewarden.policy.policy import Policy
 from zonewarden.render.units import Unit, UnitKind
 from zonewarden.rules.rule import Report
@@ -34,40 +33,31 @@ class Outcome(NamedTuple):
 NOTHING = Outcome()
 
 
-class Publisher(NamedTuple):
-    """Turns what rules report into findings, as the policy wants them."""
+def reported_severity(policy: Policy, rule: str, found: Severity, unit: Unit) -> Severity | None:
+    """None where the rule is not to be reported."""
+    return policy.severity(rule, found) if policy.reports(rule, unit.path) else None
 
-    policy: Policy
-    quote: Quote
 
-    def severity(self, rule: str, found: Severity, unit: Unit) -> Severity | None:
-        """None where the rule is not to be reported."""
-        return self.policy.severity(rule, found) if self.policy.reports(rule, unit.path) else None
-
-    def finding(
-        self, rule: str, default: Severity, report: Report, resource: Resource | None, cluster: str | None, unit: Unit
-    ) -> Finding | None:
-        severity = self.severity(rule, report.severity or default, unit)
-        if severity is None:
-            return None
-        places = _distinct(report.locations) or [Location(resource.path if resource else unit.path, 1)]
-        primary, *related = map(self.quote, places[: _MOST_RELATED + 1])
-        key = object_key(cluster, unit.name, resource) if resource else file_key(unit.name)
-        subject = one_line(report.subject)
-        return Finding(
-            rule=rule,
-            severity=severity,
-            message=one_line(report.message),
-            fix="\n".join(map(printable, report.fix[:_LONGEST_TEXT].split("\n"))),
-            primary=primary,
-            related=tuple(related),
-            resource=resource,
-            cluster=cluster,
-            unit=unit.name,
-            subject=subject,
-            fingerprint=fingerprint(rule, key, subject),
-            roots=() if unit.kind is UnitKind.FILE else (unit.name,),
-        )
+def make_finding(
+    rule: str, severity: Severity, report: Report, resource: Resource | None, cluster: str | None, unit: Unit
+) -> Finding:
+    places = _distinct(report.locations) or [Location(resource.path if resource else unit.path, 1)]
+    key = object_key(cluster, unit.name, resource) if resource else file_key(unit.name)
+    subject = one_line(report.subject)
+    return Finding(
+        rule=rule,
+        severity=severity,
+        message=one_line(report.message),
+        fix="\n".join(map(printable, report.fix[:_LONGEST_TEXT].split("\n"))),
+        primary=places[0],
+        related=tuple(places[1 : _MOST_RELATED + 1]),
+        resource=resource,
+        cluster=cluster,
+        unit=unit.name,
+        subject=subject,
+        fingerprint=fingerprint(rule, key, subject),
+        roots=() if unit.kind is UnitKind.FILE else (unit.name,),
+    )
 
 
 def one_line(text: str) -> str:

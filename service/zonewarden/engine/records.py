@@ -1,6 +1,6 @@
 """A placement in the form that is printed and stored."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from zonewarden.core.placements import PlacementRecord, ServiceRef
 from zonewarden.core.text import printable
@@ -24,16 +24,17 @@ def placement_record(workload: Workload, scope: Scope) -> PlacementRecord:
         cluster=workload.cluster_name,
         unit=unit.name,
         template=printable(workload.part),
-        zones=_union(placement.zones for placement in placements),
+        zones=union_of(placement.zones for placement in placements),
         compute_class=printable(choice.name) if choice else None,
-        machine_families=_union(placement.machine_families for placement in placements),
+        machine_families=union_of(placement.machine_families for placement in placements),
         replicas=least.value if least else None,
         long_running=workload.source.service and (bool(services) or not workload.is_bare_pod),
         services=tuple(dict.fromkeys(services)),
     )
 
 
-def _union(sets: Iterable[Collection[str] | None]) -> tuple[str, ...] | None:
+def union_of(sets: Iterable[Iterable[str] | None]) -> tuple[str, ...] | None:
+    """None stands for everything."""
     found: set[str] = set()
     for names in sets:
         if names is None:

@@ -10,6 +10,8 @@ T = TypeVar("T")
 # A key, and where it holds: a cluster, one rendered unit in a cluster, or everywhere.
 Address = tuple[Hashable, Key]
 EVERYWHERE = ()
+# Entities are checked in the order of their files, so old answers are seldom asked for again.
+_MOST_ANSWERS = 2000
 
 
 class Index:
@@ -34,6 +36,11 @@ class Index:
             if not holders:
                 self._entities.pop(address, None)
         return addresses
+
+    def start_reading(self) -> None:
+        self.reads = set()
+        if len(self._answers) > _MOST_ANSWERS:
+            self.forget()
 
     def lookup(self, address: Address) -> Collection[Entity]:
         self.reads.add(address)

@@ -49,8 +49,8 @@ def total_request(containers: list[Node], init_containers: list[Node], resource:
 def _own(container: Node, resource: str) -> Request:
     resources = container["resources"]
     requests, limits = resources["requests"], resources["limits"]
-    if not requests[resource] and not limits[resource]:
-        is_hidden = any(type(node.value) is str for node in (container, resources, requests, limits))
+    if not (requests[resource] or limits[resource]):
+        is_hidden = str in map(type, (container.value, resources.value, requests.value, limits.value))
         return Request(is_known=False) if is_hidden else _NONE
     # A limit alone also sets the request.
     amount = parse_quantity(requests[resource] or limits[resource])

@@ -27,7 +27,8 @@ class Scope:
 
     def every(self, kind: type[E], key: Key) -> list[E]:
         """In its cluster, however far."""
-        return _ordered(kind, self.index.lookup((self.entity.cluster_name, key)))
+        found = self.index.lookup((self.entity.cluster_name, key))
+        return _ordered(kind, found) if found else []
 
     def anywhere(self, kind: type[E], key: Key) -> list[E]:
         return _ordered(kind, self.index.lookup((EVERYWHERE, key)))
@@ -41,8 +42,10 @@ class Scope:
 
     def nearest(self, kind: type[E], key: Key, fits: Callable[[E], bool] = bool) -> list[E]:
         """More than one are equally near."""
-        own = list(filter(fits, self.in_own_unit(kind, key)))
-        return own or self.closest(list(filter(fits, self.every(kind, key))))
+        if (own := self.in_own_unit(kind, key)) and (fitting := list(filter(fits, own))):
+            return fitting
+        found = self.every(kind, key)
+        return found and self.closest(list(filter(fits, found)))
 
     def closest(self, candidates: list[E], file_first: bool = True) -> list[E]:
         """`file_first`: its own file is nearer than the rest of its folder."""

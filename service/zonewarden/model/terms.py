@@ -9,6 +9,7 @@ from zonewarden.model import labels
 from zonewarden.model.entity import ALL_TOPICS, NO_TOPICS, Stated, Topic, Topics
 from zonewarden.model.node_spec import (
     ANY_NAME,
+    NO_HARDWARE,
     Affinity,
     Hardware,
     NodeSpec,
@@ -49,6 +50,7 @@ PROVISIONING_LABELS = {
     labels.PREEMPTIBLE: Provisioning.PREEMPTIBLE,
     labels.FLEX_START: Provisioning.FLEX_START,
 }
+_SAY_NOTHING_OF_HARDWARE = {labels.ZONE, labels.REGION, labels.CLASS, labels.OS, labels.NODE_POOL}
 _MOST_COMBINATIONS = 256
 
 
@@ -89,7 +91,7 @@ class Term:
     def _specs(self) -> list[NodeSpec]:
         if not self.conditions:
             return [NodeSpec(origin=Origin.POD, title=self.title, node=MISSING)]
-        choices = {key: values for key in _HARDWARE_LABELS if (values := self.values(key))}
+        choices = {key: values for key in self.conditions if key in _HARDWARE_LABELS and (values := self.values(key))}
         unknown: Topics = self.unknown
         if math.prod(map(len, choices.values())) > _MOST_COMBINATIONS:
             choices, unknown = {}, unknown | {Topic.HARDWARE}
@@ -113,6 +115,8 @@ class Term:
         ]
 
     def _hardware(self, chosen: dict[str, Stated[str]]) -> Hardware:
+        if self.conditions.keys() <= _SAY_NOTHING_OF_HARDWARE:
+            return NO_HARDWARE
         count, is_tpu = _number(chosen.get(labels.ACCELERATOR_COUNT)), labels.TPU in self.conditions
         sharing, ssd = self.required(labels.GPU_SHARING), self.only(labels.LOCAL_SSD)
         return Hardware(

@@ -148,7 +148,7 @@ class Workload(NodeConsumer):
             hidden.add(Topic.REPLICAS)
         if not (self.gpus.is_known and self.tpus.is_known):
             hidden.add(Topic.REQUESTS)
-        if self.tolerations.holds_placeholder():
+        if self.tolerations and self.tolerations.holds_placeholder():
             hidden.add(Topic.LABELS)
         relations: list[Node] = [self.pod["topologySpreadConstraints"], self.pod["affinity"]["podAntiAffinity"]]
         if any(relations) and any(node.holds_placeholder() for node in (*relations, self.metadata["labels"])):

@@ -63,6 +63,8 @@ class Placement:
     cluster: Cluster
     compute_class: ClassChoice | None
     disks: list[Disk]
+    # All that were tried, in the order in which GKE tries them.
+    supplies: list[Supply]
     candidates: list[Candidate]
     exclusions: list[Exclusion]
     unknown: Topics

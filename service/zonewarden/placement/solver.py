@@ -57,6 +57,7 @@ class _Solver:
         outcomes = [outcome for term in self.workload.terms for outcome in self._outcomes(term)]
         candidates = [outcome for outcome in outcomes if isinstance(outcome, Candidate)]
         exclusions = [outcome for outcome in outcomes if isinstance(outcome, Exclusion)]
+        supplies = [outcome.supply for outcome in outcomes if outcome.supply]
         if len(candidates) > 1:
             welcome = [c for c in candidates if not is_kept_off_accelerators(self.workload, c.supply, c.machines)]
             for candidate in candidates if welcome else ():
@@ -66,7 +67,9 @@ class _Solver:
                         Exclusion(Cause.TAINT, candidate.supply, text, candidate.machines.hardware.defining)
                     )
             candidates = welcome or candidates
-        return Placement(self.workload, self.cluster, self.choice, self.disks, candidates, exclusions, self.unknown)
+        return Placement(
+            self.workload, self.cluster, self.choice, self.disks, supplies, candidates, exclusions, self.unknown
+        )
 
     def _outcomes(self, term: Term) -> Iterator[Candidate | Exclusion]:
         if contradiction := _contradiction(term):
@@ -157,7 +160,7 @@ class _Solver:
     def _machines(self, term: Term, wish: NodeSpec, wanted: Machines, supply: Supply) -> Machines | Exclusion:
         spec, machines = supply.spec, wanted
         if spec:
-            self.unknown |= spec.unknown if spec.unknown else NO_TOPICS
+            self.unknown |= NO_TOPICS if supply.is_optional else spec.unknown
             found = find_machines(reserved_hardware(spec, self.scope), self.catalog)
             if isinstance(found, Conflict):
                 return Exclusion(Cause.FAULTY_SUPPLY, supply, *found)
@@ -166,7 +169,7 @@ class _Solver:
             reserved := find_machines(reserved_hardware(wish, self.scope), self.catalog), Conflict
         ):
             machines = reserved if reserved.families else wanted
-        if machines.is_unlisted:
+        if machines.is_unlisted and not supply.is_optional:
             self.unknown |= {Topic.HARDWARE}
         asked = term.without([labels.CLASS]) if self.choice and supply.pool else term
         if unmet := unmet_condition(asked, supply, machines, self.catalog):

@@ -1,7 +1,7 @@
 """Where a Pod's nodes can come from: class priorities, node pools, or the cluster at large."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
 from zonewarden.catalog.versions import is_older
@@ -43,6 +43,8 @@ class Supply:
     zones: Limit | None = None
     # Its zones were not named one by one, so GKE trims them to where the hardware is.
     is_trimmed: bool = True
+    # One of an open cluster's pools: what is unknown about it changes nothing, as other pools may exist anyway.
+    is_optional: bool = False
     # Why it can make no node for any Pod.
     fault: tuple[str, list[Node]] | None = None
     # How the Pod comes to it.
@@ -62,7 +64,7 @@ def supplies_for(term: Term, choice: ClassChoice | None, scope: Scope, cluster: 
         found = [supply for name in names for supply in _named_pools(name, scope)]
         return [*found, anywhere] if len({s.pool.name for s in found if s.pool}) < len(names) else found
     declared = scope.every(NodePool, ("pools",)) if cluster.name else []
-    return [anywhere, *(_pool_supply(pool, scope) for pool in declared)]
+    return [anywhere, *(replace(_pool_supply(pool, scope), is_optional=True) for pool in declared)]
 
 
 def is_closed(scope: Scope, cluster: Cluster) -> bool:

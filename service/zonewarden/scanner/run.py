@@ -29,14 +29,9 @@ class _Selection:
         return self._tree.read(path)
 
 
-def run_scan(
-    target: Target,
-    evaluator: Evaluator,
-    config: Path | None = None,
-    central_file: Path | None = None,
-    repo: str | None = None,
-    notify: Callable[[str], None] = lambda _: None,
-) -> ScanResult:
+def policy_reader(
+    target: Target, config: Path | None, central_file: Path | None, repo: str | None
+) -> Callable[[Tree], Policy]:
     """`repo` is the target's name in the central policy; by default, the name that it would be tracked under."""
     central = read_central(central_file) if central_file else None
     if central and repo is None and target.source:
@@ -48,6 +43,18 @@ def run_scan(
         policy = policy_for(tree, config, central, repo)
         return policy.for_part() if target.partial else policy
 
+    return policy_of
+
+
+def run_scan(
+    target: Target,
+    evaluator: Evaluator,
+    config: Path | None = None,
+    central_file: Path | None = None,
+    repo: str | None = None,
+    notify: Callable[[str], None] = lambda _: None,
+) -> ScanResult:
+    policy_of = policy_reader(target, config, central_file, repo)
     policy, today = policy_of(target.tree), datetime.now(UTC).date()
     for note in policy.overruled:
         notify(note)

@@ -1,0 +1,75 @@
+"""`zonewarden explain`."""
+
+from pathlib import Path
+
+import click
+
+from zonewarden.cli.common import emit, progress_line, wants_colour
+from zonewarden.core.errors import ZonewardenError
+from zonewarden.core.spelling import nearest
+from zonewarden.engine.evaluator import Evaluator
+from zonewarden.engine.excerpts import Quoter
+from zonewarden.engine.explanation import explanations
+from zonewarden.model.borrowers import Borrower
+from zonewarden.model.entity import Entity
+from zonewarden.model.workload import Workload
+from zonewarden.output.explanation import render_explanations
+from zonewarden.output.json import dump
+from zonewarden.scanner.run import policy_reader
+from zonewarden.scanner.targets import open_target
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_SHORT_KINDS = {"deploy": "deployment", "sts": "statefulset", "ds": "daemonset", "cj": "cronjob", "po": "pod"}
+
+
+@click.command("explain", short_help="Show where a workload can run, and why not elsewhere.")
+@click.argument("words", nargs=-1, required=True, metavar="[PATH] KIND/NAME")
+@click.option("--namespace", "-n", metavar="NAME", help="Only the workload in this namespace.")
+@click.option("--cluster", metavar="NAME", help="Only the workload in this cluster.")
+@click.option("--ref", metavar="REF", help="Read this commit of the Git repository PATH.")
+@click.option("--config", type=_FILE, help="Read this file instead of .zonewarden.yaml.")
+@click.option("--policy", type=_FILE, envvar="ZONEWARDEN_POLICY_FILE", help="The central policy.")
+@click.option("--repo", metavar="NAME", help="The repository's name in the central policy.")
+@click.option("--format", type=click.Choice(["text", "json"]), default="text", show_default=True)
+def command(
+    words: tuple[str, ...],
+    namespace: str | None,
+    cluster: str | None,
+    ref: str | None,
+    config: Path | None,
+    policy: Path | None,
+    repo: str | None,
+    format: str,
+) -> None:
+    """Show the zones and machines that a workload can get, and each line that narrows them.
+
+    PATH is read as `scan` reads it, and is this folder by default. Every workload of that name is explained.
+    """
+    *sources, wanted = words
+    kind, slash, name = wanted.partition("/")
+    if len(sources) > 1 or not (kind and slash and name):
+        raise click.UsageError("name one workload last, as in `zonewarden explain deploy/ Deployment/web`")
+    kind = _SHORT_KINDS.get(kind.lower(), kind.lower())
+
+    def is_wanted(entity: Entity) -> bool:
+        is_named = entity.resource.kind.lower() == kind and entity.resource.name == name
+        return is_named and namespace in (None, entity.namespace) and cluster in (None, entity.cluster_name)
+
+    with open_target(sources or ["."], ref) as target, progress_line("reading") as progress:
+        evaluator = Evaluator(parallel=True, progress=progress)
+        gaps = evaluator.evaluate(target.tree, policy_reader(target, config, policy, repo)(target.tree)).coverage.gaps
+        scopes = [scope for scope in evaluator.scopes() if isinstance(scope.entity, Workload | Borrower)]
+        quoter = Quoter(target.tree)
+        items = [item for scope in scopes if is_wanted(scope.entity) for item in explanations(scope, quoter)]
+    if not items:
+        raise ZonewardenError(_not_found(wanted, {str(scope.entity.resource) for scope in scopes}, bool(gaps)))
+    emit([dump({"items": items})] if format == "json" else render_explanations(items, wants_colour()))
+
+
+def _not_found(wanted: str, known: set[str], has_gaps: bool) -> str:
+    meant = nearest(wanted, known)
+    if meant and meant.lower() == wanted.lower() and meant.partition("/")[2] == wanted.partition("/")[2]:
+        return f"{meant} is not in that namespace or cluster"
+    if has_gaps:
+        return f"no workload {wanted} could be read; `zonewarden scan` lists the files that could not"
+    return f"there is no workload {wanted}" + (f"; did you mean {meant}?" if meant else "")

@@ -1,0 +1,75 @@
+"""A finding that goes away is fixed only where the engine could tell."""
+
+import pytest
+
+from tests.rules.support import compute_class, deployment, evaluate, manifest
+from zonewarden.engine.evaluator import Evaluator
+from zonewarden.rules import registry
+from zonewarden.rules.registry import all_rules
+
+PINNED = "nodeSelector: {topology.kubernetes.io/zone: us-central1-a}"
+SPOT = "nodeSelector: {topology.kubernetes.io/zone: '${ZONE}', cloud.google.com/gke-spot: true}"
+CLASSED = {
+    "web.yaml": deployment("nodeSelector: {cloud.google.com/compute-class: fast}"),
+    "class.yaml": compute_class("priorities: [{location: {zones: [us-central1-a]}}]"),
+}
+SCALED = {
+    "web.yaml": deployment(PINNED, replicas=1),
+    "hpa.yaml": manifest(
+        "autoscaling/v2",
+        "HorizontalPodAutoscaler",
+        "web",
+        "minReplicas: 2\nscaleTargetRef: {kind: Deployment, name: web}",
+    ),
+}
+BROKEN = "---\n" + manifest("v1", "ConfigMap", "other", "a: b: c")
+
+
+@pytest.mark.parametrize(
+    ("files", "path", "old", "new", "is_unknown"),
+    [
+        ({"web.yaml": deployment(PINNED)}, "web.yaml", "replicas: 3", "replicas: 1", False),
+        ({"web.yaml": deployment(PINNED)}, "web.yaml", "replicas: 3", "replicas: ${N}", True),
+        ({"web.yaml": deployment(PINNED)}, "web.yaml", "us-central1-a", "ZONE", True),
+        ({"web.yaml": deployment(PINNED)}, "web.yaml", "replicas: 3", "replicas: 3: 4", True),
+        ({"web.yaml": deployment(PINNED) + BROKEN}, "web.yaml", "replicas: 3", "replicas: 1", False),
+        ({"web.yaml": deployment(SPOT, replicas=1)}, "web.yaml", "spot: true", "spot: 'true'", False),
+        ({"web.yaml": deployment(SPOT, replicas=1)}, "web.yaml", "spot: true", "spot: '${SPOT}'", True),
+        (CLASSED, "class.yaml", "[us-central1-a]", "[us-central1-a, us-central1-b]", False),
+        (CLASSED, "class.yaml", "us-central1-a", "<zone>", True),
+        (CLASSED, "class.yaml", "priorities:", "priorities: a:", True),
+        (SCALED, "hpa.yaml", "minReplicas: 2", "minReplicas: 1", False),
+        (SCALED, "hpa.yaml", "minReplicas: 2", "minReplicas: 2: 3", True),
+    ],
+)
+def test_what_an_edit_proves(files, path, old, new, is_unknown):
+    evaluator = Evaluator()
+    (finding,) = (f for f in evaluate(files, evaluator).findings if f.resource)
+    after = evaluate(files | {path: files[path].replace(old, new)}, evaluator)
+    assert [f.rule for f in after.findings if f.resource] == []
+    assert after.doubts.cover(finding, finding.object_key in evaluator.objects()) is is_unknown
+
+
+def test_a_rule_that_raises_is_a_gap_and_the_others_still_run(monkeypatch):
+    def check(workload, scope):
+        raise KeyError("the text of a secret")
+
+    failing = all_rules()["spread-ineffective"]
+    monkeypatch.setattr(failing, "checks", [(failing.checks[0][0], check)])
+    monkeypatch.setattr(registry, "_CHECKS", {})
+    evaluation = evaluate({"web.yaml": deployment(PINNED)})
+    (gap,), (finding,) = evaluation.coverage.gaps, evaluation.findings
+    assert (gap.path, finding.rule) == ("web.yaml", "ha-single-zone")
+    assert "rule spread-ineffective on Deployment/web failed with KeyError" in gap.reason
+    assert "secret" not in gap.reason
+    assert evaluation.doubts.cover(finding._replace(rule="spread-ineffective"), exists=True)
+
+
+def test_a_placeholder_in_one_pool_hides_nothing_of_a_pinned_workload():
+    pool = manifest("infrastructure.cluster.x-k8s.io/v1beta1", "GCPManagedMachinePool", "pool", "nodeLocations: [ZONE]")
+    files = {
+        ".zonewarden.yaml": "clusters: [{name: prod, paths: ['**']}]",
+        "pool.yaml": pool,
+        "web.yaml": deployment(PINNED),
+    }
+    assert [finding.rule for finding in evaluate(files).findings] == ["ha-single-zone"]
