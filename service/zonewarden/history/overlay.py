@@ -3,16 +3,15 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import date
 from functools import lru_cache
-from itertools import chain, product, starmap
+from itertools import chain
 
-from sqlalchemy import Connection, FromClause, Text, bindparam, cast, false, func, or_, select
+from sqlalchemy import Connection, FromClause, Text, bindparam, case, cast, false, func, or_, select
 
 from zonewarden.core.finding import Finding
 from zonewarden.history.scope import Condition, among
-from zonewarden.history.sql import true_of
 from zonewarden.history.view import View
 from zonewarden.policy.waivers import Waiver
 from zonewarden.store.tables import tip_findings, tips, violations, waiver_sets
@@ -22,7 +21,6 @@ ByRule = Mapping[str, tuple[Waiver, ...]]
 
 # No wildcard, and nothing that the `resource` column would hold in another form.
 _ONE_OBJECT = re.compile(r"[A-Za-z0-9./-]{1,253}")
-_FEW = 0.00001
 
 
 def waivers_in(connection: Connection, view: View) -> dict[int, ByRule]:
@@ -59,11 +57,12 @@ def waiver_for(finding: Finding, waivers: ByRule | None, day: date) -> Waiver | 
     return max(covering, key=lambda waiver: waiver.expires, default=None)
 
 
-def may_be_waived(connection: Connection, view: View, waivers: Mapping[int, ByRule]) -> list[Condition]:
-    """Sets of violations that do not overlap, each found by an index, and that hold all that a waiver may match."""
+def may_be_waived(view: View, waivers: Mapping[int, ByRule]) -> Callable[[Condition], list[Condition]]:
+    """Narrows a set of violations to what a waiver may match, in parts that do not overlap and each have an index."""
     if view.period:
         # An object may have had another name then.
-        return [has_rule_of(violations, waivers)]
+        by_rule_alone = has_rule_of(violations, waivers)
+        return lambda within: [within & by_rule_alone]
     names, broad = set(), defaultdict(set)
     for repo, by_rule in waivers.items():
         for waiver in chain.from_iterable(by_rule.values()):
@@ -73,8 +72,13 @@ def may_be_waived(connection: Connection, view: View, waivers: Mapping[int, ByRu
                 broad[repo].add(waiver.rule)
     by_pattern = has_rule_of(violations, broad)
     listed = violations.c.resource.in_(bindparam(None, sorted(names), Text, expanding=True, literal_execute=True))
-    by_name = true_of(connection, _FEW, listed) & ~by_pattern
-    return [condition for condition, needed in ((by_name, names), (by_pattern, broad)) if needed]
+
+    def narrow(within: Condition) -> list[Condition]:
+        # Inside a CASE, the rest cannot draw a planner away from the index of names.
+        by_name = listed & (case((within & ~by_pattern, 1), else_=0) == 1)
+        return [part for part, needed in ((by_name, names), (within & by_pattern, broad)) if needed]
+
+    return narrow
 
 
 def has_rule_of(table: FromClause, rules_by_repo: Mapping[int, Collection[str]]) -> Condition:
@@ -93,9 +97,9 @@ def candidates(connection: Connection, view: View, waivers: Mapping[int, ByRule]
     if not waivers:
         return
     stored = select(violations.c.repo_id, view.as_then("finding"))
-    parts = product(view.open_ranges(), may_be_waived(connection, view, waivers))
+    parts = chain.from_iterable(map(may_be_waived(view, waivers), view.open_ranges()))
     at_tips = select(*tip_findings.c["repo_id", "finding"]).where(among(tip_findings.c.repo_id, view.provisional))
-    for query in (*starmap(stored.where, parts), at_tips.where(has_rule_of(tip_findings, waivers))):
+    for query in (*map(stored.where, parts), at_tips.where(has_rule_of(tip_findings, waivers))):
         for repo, finding in connection.execute(query):
             if finding and finding["rule"] in waivers.get(repo, ()):
                 yield repo, Finding.from_json(finding)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, cast, extract, func, literal_column
+from sqlalchemy import BigInteger, ColumnElement, Connection, UnaryExpression, cast, custom_op, extract, func
 
 
 def epoch_seconds(connection: Connection, time: ColumnElement[Any]) -> ColumnElement[int]:
@@ -11,8 +11,8 @@ def epoch_seconds(connection: Connection, time: ColumnElement[Any]) -> ColumnEle
     return cast(func.floor(extract("epoch", time)), BigInteger)
 
 
-def true_of(connection: Connection, share: float, condition: ColumnElement[bool]) -> ColumnElement[bool]:
-    """Tells SQLite roughly which share of the rows meet the condition. Without statistics it picks any index."""
+def unindexed(connection: Connection, column: ColumnElement[Any]) -> ColumnElement[Any]:
+    """Keeps SQLite from using an index for it. Without statistics it takes a poor one as soon as a good one."""
     if connection.dialect.name == "sqlite":
-        return func.likelihood(condition, literal_column(str(share))).as_comparison(1, 2)
-    return condition
+        return UnaryExpression(column, operator=custom_op("+"), type_=column.type)
+    return column

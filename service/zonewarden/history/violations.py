@@ -11,6 +11,7 @@ from sqlalchemy import (
     Connection,
     FromClause,
     Select,
+    and_,
     literal,
     select,
     true,
@@ -26,7 +27,7 @@ from zonewarden.history.lifetimes import LONGEST
 from zonewarden.history.overlay import may_be_waived, waivers_in
 from zonewarden.history.paging import Key, Keyed, bad_cursor, page, read_cursor
 from zonewarden.history.scope import Condition, among
-from zonewarden.history.sql import true_of
+from zonewarden.history.sql import unindexed
 from zonewarden.history.view import View, view_of
 from zonewarden.store.columns import indexable
 from zonewarden.store.tables import repos, tip_findings, violations
@@ -35,8 +36,8 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _EVERY_TIME = range(*((datetime(year, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND for year in (2, 9999)))
 _LARGEST_BATCH = 1000
-# Of all violations, about how many have one given value of each.
-_USUAL_SHARES = {"namespace": 0.01, "rule": 0.05, "cluster": 0.1, "severity": 0.3}
+# By how few violations usually share one value.
+_RAREST_FIRST = ("namespace", "rule", "cluster", "severity")
 
 
 class _Part(IntEnum):
@@ -129,10 +130,12 @@ def _from_history(
         conditions += [*_labels(connection, wanted._replace(severity=None), violations), view.had(wanted.severity)]
     else:
         conditions += _labels(connection, wanted, violations)
-    parts = may_be_waived(connection, view, waivers_in(connection, view)) if wanted.waived else [true()]
-    ranges = [(clock, within & part) for clock, within in _ranges(view, wanted) for part in parts]
+    ranges = [(clock, and_(within, *conditions)) for clock, within in _ranges(view, wanted)]
+    if wanted.waived:
+        narrow = may_be_waived(view, waivers_in(connection, view))
+        ranges = [(clock, part) for clock, within in ranges for part in narrow(within)]
     while ranges:
-        heads = [_head(clock, [within, *conditions], after, batch) for clock, within in ranges]
+        heads = [_head(clock, within, after, batch) for clock, within in ranges]
         merged = union_all(*heads).subquery()
         keys = connection.execute(select(merged).order_by(merged.c.time.desc(), merged.c.id.desc()).limit(batch)).all()
         items = stored_items(connection, view, among(violations.c.id, [key.id for key in keys]))
@@ -146,9 +149,9 @@ def _from_history(
         batch = max(batch, min(2 * batch, _LARGEST_BATCH))
 
 
-def _head(clock: ColumnElement[Any], where: list[Condition], after: Key | None, size: int) -> Select[Any]:
+def _head(clock: ColumnElement[Any], where: Condition, after: Key | None, size: int) -> Select[Any]:
     """The keys of one range's first rows after the cursor."""
-    query = select(clock.label("time"), violations.c.id).where(*where)
+    query = select(clock.label("time"), violations.c.id).where(where)
     if after:
         time = _EPOCH + after[1] * _MICROSECOND
         query = query.where(clock <= time, (clock < time) | (violations.c.id < after[2]))
@@ -182,9 +185,10 @@ def _ranges(view: View, wanted: ViolationFilter) -> list[tuple[ColumnElement[Any
 
 
 def _labels(connection: Connection, wanted: ViolationFilter, table: FromClause) -> Iterator[Condition]:
-    for name, share in _USUAL_SHARES.items():
-        if (value := getattr(wanted, name)) is not None:
-            yield true_of(connection, share, table.c[name] == indexable(str(value)))
+    given = [name for name in _RAREST_FIRST if getattr(wanted, name) is not None]
+    for name in given:
+        column = table.c[name] if name == given[0] else unindexed(connection, table.c[name])
+        yield column == indexable(str(getattr(wanted, name)))
 
 
 def _bounds(wanted: ViolationFilter) -> Iterator[Condition]:
