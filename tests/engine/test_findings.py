@@ -1,5 +1,10 @@
-from tests.rules.support import compute_class, deployment, findings
+import re
+from pathlib import Path
 
+from tests.rules.support import compute_class, deployment, findings
+from zonewarden.rules.registry import all_rules
+
+MANUAL = Path(__file__).parents[2] / "docs" / "rules.md"
 PINNED = "nodeSelector: {topology.kubernetes.io/zone: us-central1-a}"
 TWO_GPUS = (
     "nodeSelector: {cloud.google.com/compute-class: fast}\ncontainers: [{resources: {limits: {nvidia.com/gpu: 2}}}]"
@@ -44,3 +49,8 @@ def test_a_long_line_is_cut_around_the_fault():
     place = finding.primary
     assert place.source[place.column - place.source_column :].startswith("us-central1-a")
     assert len(place.source) <= 160
+
+
+def test_the_manual_lists_every_rule():
+    listed = re.findall(r"^\| `([a-z-]+)` \| (error|warning|info) \| (.*) \|$", MANUAL.read_text(), re.MULTILINE)
+    assert listed == [(rule.id, rule.severity, rule.summary) for rule in all_rules().values()]
