@@ -28,6 +28,12 @@ def read(text):
         ("  a: 1\n  b 2\n  c: 3\n", 7, "`b: 2`"),
         ('  a: "one\n  b: 2\n', 6, '`a: "one"`'),
         ("  a: [one, two\n  b: 2\n", 6, "`a: [one, two]`"),
+        ("  a: [\n---\n", 6, "end the value with ]"),
+        ("  a: [\n    one,\n    two\n  b: 2\n", 6, "end the value with ]"),
+        ("  a: {\n    b: [1]\n", 6, "end the value with }"),
+        ("  a:\n  -   b:\n    -   c: 1\n      d: 2\n", 7, "leave one space after the dash"),
+        ('  match: `size == "s"`\n', 6, "`match: 'size == \"s\"'`"),
+        ("  a: oneapiVersion: v1\nkind: Pod\n", 6, "start a new line before `apiVersion`"),
         ("  a: - one\n", 6, "`a:` and under it `- one`"),
         ("  a: 1\n  - b: 2\n    c: 3\n", 7, "add the key"),
         ("  hosts: *.example.com\n", 6, "`hosts: '*.example.com'`"),
@@ -87,3 +93,17 @@ def test_pasted_from_elsewhere(text, line, problem):
 def test_json_without_a_comma():
     (broken,) = read('{\n "apiVersion": "v1",\n "kind": "Pod"\n "metadata": {"name": "web"}\n}\n').broken
     assert (broken.location.line, broken.name, broken.problem) == (3, "web", "a comma is missing")
+
+
+def test_a_line_that_a_nested_call_writes_makes_a_template():
+    file = read(HEAD + '  a: 1\n  {{fetch "app-{{ .Tag }}.zip" .Tag }}\n  b: 2\n')
+    assert (file.broken, [gap.reason[:10] for gap in file.gaps]) == ((), ["a template"])
+
+
+def test_a_file_that_is_named_as_a_template_is_never_broken():
+    file = read_file("app.yaml.tftpl", f"{HEAD}---\n{HEAD}  a: b: c\n".encode())
+    assert (len(file.objects), file.broken, [gap.line for gap in file.gaps]) == (1, (), [12])
+
+
+def test_a_kubectl_plugin_is_no_manifest():
+    assert read("apiVersion: krew.googlecontainertools.github.com/v1alpha2\nkind: Plugin\nspec: a: b\n").skipped

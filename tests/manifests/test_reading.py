@@ -270,4 +270,10 @@ def test_lines_beside_a_secret_are_shown():
 
 
 def test_candidates():
-    assert [*map(is_candidate, ["a.yaml", "b/A.YML", "a.Json", "a.yaml.j2", "yaml"])] == [True] * 3 + [False] * 2
+    assert all(map(is_candidate, ["a.yaml", "b/A.YML", "a.Json", "a.yaml.j2", "a.yml.tftpl"]))
+    assert not any(map(is_candidate, ["yaml", "a.yaml.bak", "a.sh.tpl"]))
+
+
+def test_a_huge_document_that_may_hold_a_secret_is_hidden_without_being_parsed():
+    text = "kind: Pod\nstringData: {a: b}\nlist:\n" + "- item\n" * 50_000 + "---\nname: shown"
+    assert {*source_lines(text.encode())} == {"", "kind: Pod", "---", "name: shown"}

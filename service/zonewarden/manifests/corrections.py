@@ -5,7 +5,7 @@ Each guess is a small edit. It is offered only if the parser gets past the fault
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from zonewarden.core.text import counted, printable
@@ -21,6 +21,8 @@ _MAPPINGS = frozenset(
     | {"requests", "limits", "resources", "affinity", "nodeAffinity", "location", "gpu", "tpu", "reservations"}
 )
 _CLOSERS = {'"': '"', "'": "'", "[": "]", "{": "}"}
+_WIDE_DASH = re.compile(r"^( *)- {2,}(?=\S)")
+_GLUED = re.compile(r"[^#:]*+: [^#:]*[^\s#:]apiVersion: \S++\s*")
 _CONFLICT = re.compile(r"(?:<{7}|={7}|>{7})(?: |$)")
 # Every guess costs a parse.
 _MOST_GUESSES = 24
@@ -72,7 +74,7 @@ def correct(document: Document, error: YamlError, thorough: bool = True) -> Corr
 def _oddness(guess: _Guess, lines: list[str]) -> tuple[bool, bool]:
     """People indent by even numbers of spaces, and more often misplace one line than many."""
     before, after = _indent(lines[guess.row]), _indent(guess.replacement[0])
-    return after != before and after % 2 == 1, guess.replaces > 1
+    return after != before and after % 2 == 1, after != before and guess.replaces > 1
 
 
 def _indent(line: str) -> int:
@@ -103,6 +105,12 @@ def _evident(lines: list[str], row: int, error: YamlError) -> tuple[int, str, st
             spaces = counted(_indent(lines[number]), "space")
             fix = f"remove the {spaces} before `---`, and before each line of the documents that are indented with it"
             return number, "the `---` between two documents is indented", fix
+    if _GLUED.fullmatch(line):
+        return (
+            row,
+            "two files were joined without a line end",
+            "start a new line before `apiVersion`, with `---` above it",
+        )
     if "alias with no anchor" in error.problem:
         fix = "quote the value if its `*` is text; otherwise define the anchor (`&name`) above it, in the same document"
         return row, error.problem, fix
@@ -124,6 +132,8 @@ def _reach(document: Document, lines: list[str], guess: _Guess) -> int | None:
 def _guesses(lines: list[str], row: int) -> Iterator[_Guess]:
     """The likeliest first. The parser often stumbles a line or more after the fault."""
     above = [number for number in range(row - 1, -1, -1) if _has_content(lines[number])]
+    for number in (row, *above[:40]):
+        yield from _closed_below(lines, number)
     yield from _rewritten(lines[row], row)
     for number in above[:1]:
         yield from _rewritten(lines[number], number)
@@ -152,7 +162,7 @@ def _rewritten(line: str, row: int) -> Iterator[_Guess]:
         action = "move the second key to a line of its own, indented two spaces further than the first"
         yield _Guess(row, [head, " " * (len(lead) + 2) + value], "two keys stand on one line", action)
     if value.startswith(("@", "`", "%", "*", "&", "!", ">", "|")) or (key and (": " in value or value.endswith(":"))):
-        quoted = "'" + value.replace("'", "''") + "'"
+        quoted = "'" + (value[1:-1] if re.fullmatch("`.+`", value) else value).replace("'", "''") + "'"
         if value not in ("|", ">", "|-", ">-"):
             yield _Guess(row, [head + quoted], "an unquoted value holds YAML syntax", "put the value in quotes")
     if not key and (cramped := re.fullmatch(r"([\w./-]++):(\S.*)", value)):
@@ -174,6 +184,17 @@ def _closed(line: str, row: int) -> Iterator[_Guess]:
         if opened > 0 and len(value) > 1:
             problem = f"the {value[0]} that opens the value is never closed"
             yield _Guess(row, [line.rstrip() + closer * opened], problem, f"end the value with {closer}")
+
+
+def _closed_below(lines: list[str], row: int) -> Iterator[_Guess]:
+    """A bracket that ends its line, closed after the lines that are indented under it."""
+    opener = _parts(lines[row].partition(" #")[0])[2]
+    if opener in ("[", "{") and sum(line.count(opener) - line.count(_CLOSERS[opener]) for line in lines[row:]) > 0:
+        indent, closer = _indent(lines[row]), _CLOSERS[opener]
+        inner = takewhile(lambda line: not _has_content(line) or _indent(line) > indent, lines[row + 1 :])
+        block = [lines[row], *inner]
+        problem, action = f"the {opener} that opens the value is never closed", f"end the value with {closer}"
+        yield _Guess(row, [*block, " " * (indent + 1) + closer], problem, action, replaces=len(block), quote=False)
 
 
 def _moved(lines: list[str], row: int, above: list[int]) -> Iterator[_Guess]:
@@ -212,10 +233,12 @@ def _open_columns(lines: list[str], row: int, above: list[int]) -> set[int]:
 def _tightened(lines: list[str], row: int, above: list[int]) -> Iterator[_Guess]:
     """`-   name: a` over keys that are indented as if one space followed the dash."""
     for number in (*above[:1], row):
-        if wide := re.fullmatch(r"( *)- {2,}(\S.*)", lines[number]):
+        if _WIDE_DASH.match(lines[number]):
             problem = "the keys of a list item are indented less than its first key"
             action = "leave one space after the dash, here and in every item like it"
-            yield _Guess(number, [f"{wide[1]}- {wide[2]}"], problem, action)
+            tight = [_WIDE_DASH.sub(r"\1- ", line) for line in lines[number:]]
+            yield _Guess(number, tight[:1], problem, action)
+            yield _Guess(number, tight, problem, action, replaces=len(tight), quote=False)
 
 
 def _has_content(line: str) -> bool:

@@ -11,6 +11,8 @@ from zonewarden.manifests.secrets import contents_of, may_hold_secret
 from zonewarden.manifests.splitting import Document, split
 
 _HARMLESS = re.compile(r"\s*(?:apiVersion: (?:[a-z0-9.]+/)?v\d\w*|kind: [A-Za-z]+|metadata:|data:|stringData:)\s*")
+# Finding the harmless lines takes a whole parse, so past this much text of one file none is looked for.
+_MOST_PARSED_CHARACTERS = 2**18
 
 
 def source_lines(data: bytes) -> list[str]:
@@ -25,18 +27,27 @@ def source_lines(data: bytes) -> list[str]:
 
 
 def _secret_lines(text: str, line_count: int) -> Iterator[int]:
-    budget = Budget()
+    budget, allowance = Budget(), _MOST_PARSED_CHARACTERS
     try:
         for document in split(text):
-            if may_hold_secret(document.text):
+            if not may_hold_secret(document.text):
+                continue
+            if len(document.text) > allowance:
+                yield from _every_line(document)
+            else:
+                allowance -= len(document.text)
                 yield from _hidden_in(document, budget)
     except YamlError as error:
         yield from range(error.line, line_count + 1)
 
 
+def _every_line(document: Document) -> range:
+    return range(document.line, document.line + document.text.removesuffix("\n").count("\n") + 1)
+
+
 def _hidden_in(document: Document, budget: Budget) -> set[int]:
     """A line is shown only if something harmless starts on it and nothing secret does."""
-    every = set(range(document.line, document.line + document.text.removesuffix("\n").count("\n") + 1))
+    every = set(_every_line(document))
     try:
         root, repeats = parse("", document, budget)
     except YamlError:

@@ -20,6 +20,15 @@ def is_marked_placeholder(text: str) -> bool:
     return _MARKED.search(text[:_LONGEST]) is not None
 
 
+def may_become(pattern: str, text: str) -> bool:
+    """Whether `pattern` is a placeholder inside fixed words, such as `tpu-${SHAPE}`, and `text` has those words."""
+    found = _MARKED.search(pattern[:_LONGEST])
+    if not found:
+        return False
+    before, after = pattern[: found.start()], re.split(r"[})>%@]", pattern)[-1] if found[0][-1] in "})>%@" else ""
+    return bool(before or after) and text.startswith(before) and text.endswith(after)
+
+
 @lru_cache(maxsize=8192)
 def is_placeholder(text: str) -> bool:
     """It is marked, or is a bare UPPER_SNAKE word. For fields that have no fixed list of values."""

@@ -26,6 +26,7 @@ from zonewarden.manifests.recognition import (
     evident_kind,
     is_cluster_api,
     is_malformed_api,
+    is_named_template,
     is_template,
     is_ytt,
     written_value,
@@ -43,7 +44,7 @@ _LONGEST_NAME = 300
 
 
 def is_candidate(path: str) -> bool:
-    return path[-5:].lower().endswith((".yaml", ".yml", ".json"))
+    return path[-5:].lower().endswith((".yaml", ".yml", ".json")) or is_named_template(path)
 
 
 def read_file(path: str, data: bytes, whole: bool = False) -> ManifestFile:
@@ -169,7 +170,7 @@ class _Reading:
 
     @cached_property
     def _is_template(self) -> bool:
-        return is_template(self._text[:MAX_MASKED_CHARACTERS])
+        return is_named_template(self._path) or is_template(self._text[:MAX_MASKED_CHARACTERS])
 
     def _break(self, broken: BrokenDocument) -> None:
         self.broken.append(broken)

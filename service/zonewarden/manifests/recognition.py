@@ -9,7 +9,9 @@ _API_VERSION = re.compile(r"(?:[a-z0-9][a-z0-9.-]*/)?v\d\w*")
 # These borrow `apiVersion` and `kind` for files that never reach a cluster.
 _TOOL_GROUPS = frozenset(
     {"kustomize.config.k8s.io", "skaffold", "backstage.io", "kind.x-k8s.io", "kpt.dev", "k3d.io", "eksctl.io"}
+    | {"krew.googlecontainertools.github.com"}
 )
+_TEMPLATE_NAME = re.compile(r"\.ya?ml\.(?:tftpl|tpl|tmpl|gotmpl|template|j2|jinja2?)$", re.IGNORECASE)
 # These three are compiled when first needed, which is never for most scans.
 _TEMPLATE_LOGIC = r"""(?x)
       \{\{-?\s*+(?:if|else|end|range|with|define|template|include|tpl|toYaml|block)\b | \{\{-?\s*+[\#/^]
@@ -19,6 +21,8 @@ _TEMPLATE_LOGIC = r"""(?x)
 _YTT = r"#@ ?(?:load\(|if\b|for\b|def\b|overlay/|data[/.])"
 _LINE_OF_ITS_OWN = (
     rf"(?xm)^[ \t]*+(?:(?:{PLACEHOLDER}|\$[A-Za-z_]\w*+|[A-Z][A-Z0-9]*+_[A-Z0-9_]++|__\w++|%s)[ \t]*+)++(?:\#.*)?$"
+    # A call whose arguments hold placeholders of their own.
+    r"|^[ \t]*+\{\{.*\}\}[ \t]*+$"
     # Samples in manuals leave lines out.
     r"|^[ \t]*+(?:-[ ])?(?:\[\.\.\.\]|\(\.\.\.\)|…)[ \t]*+$|^[ \t]++(?:-[ ])?\.\.\.[ \t]*+$"
     # A placeholder that brings its own line end.
@@ -35,6 +39,10 @@ def is_cluster_api(api_version: str) -> bool:
 
 def is_malformed_api(api_version: str) -> bool:
     return not _API_VERSION.fullmatch(api_version) and not is_placeholder(api_version)
+
+
+def is_named_template(path: str) -> bool:
+    return _TEMPLATE_NAME.search(path) is not None
 
 
 def is_ytt(text: str) -> bool:
