@@ -113,3 +113,9 @@ def test_the_work_of_a_child_that_dies_is_made_up_for():
         return sum(number for _ in range(number))
 
     assert dict(forks.map_forked(square, range(2000), children=2)) == {number: number**2 for number in range(2000)}
+
+
+def test_values_with_placement_that_do_not_parse_are_a_gap():
+    text = "nodeSelector:\n%{ for key in keys }\n  ${key}: x\n%{ endfor }\n"
+    units = load({"values.yaml": text, "notes.yaml": text})
+    assert (list(units), "hold placement" in reasons(units["values.yaml"])) == (["values.yaml"], True)

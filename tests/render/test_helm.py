@@ -264,3 +264,9 @@ def test_equal_values_of_two_subcharts_are_told_apart():
     specs = {found.resource.name: found.root["spec"] for found in load(files)[DEFAULT].objects}
     assert {name: spec.at("template", "spec", "nodeSelector").line for name, spec in specs.items()} == {"a": 1, "b": 2}
     assert told(specs["b"]["replicas"]) == (4, "c/values.yaml:3")
+
+
+def test_a_gap_names_the_value_that_a_template_needs():
+    template = "kind: Secret\nname: {{ .Values.login.name }}"
+    release = load({"Chart.yaml": CHART, "templates/a.yaml": template})[". (default values)"]
+    assert reasons(release).endswith("it needs .Values.login.name, which its values do not set")

@@ -2,6 +2,14 @@ import pytest
 
 from tests.render.repos import BASE, SUBMODULE, WEB, Link, load, patch, pod, reasons, told, workload
 
+SCHEMA = "/spec/versions/0/schema/openAPIV3Schema"
+CRD = """\
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: farms}
+spec: {versions: [{name: v1, schema: {openAPIV3Schema: {description: lengthy}}}]}
+"""
+
 POOL = "spec.template.spec.nodeSelector.pool"
 SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: key}\nstringData: {password: hunter2}\n"
 
@@ -275,3 +283,11 @@ def test_overlays_may_share_a_kustomization_through_a_link():
     files["us/kustomization.yaml"] = "resources: [../base]\npatches: [{path: p.yaml}]"
     units = load(BASE | files | {"eu/kustomization.yaml": Link("../us/kustomization.yaml")})
     assert [pod(units[name]).at("nodeSelector", "pool").value for name in ("us", "eu")] == ["us", "eu"]
+
+
+@pytest.mark.parametrize(("path", "is_given"), [("/spec/versions/0/name", False), (f"{SCHEMA}/description", True)])
+def test_kustomize_gets_the_schema_of_a_crd_only_if_a_patch_reaches_into_it(runs, path, is_given):
+    edit = f"[{{op: replace, path: {path}, value: v2}}]"
+    root = f"resources: [crd.yaml]\npatches: [{{target: {{name: farms}}, patch: '{edit}'}}]"
+    assert load({"kustomization.yaml": root, "crd.yaml": CRD})["."].gaps == ()
+    assert (b"lengthy" in b"".join(runs[0][2].values())) is is_given

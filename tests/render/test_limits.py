@@ -27,9 +27,10 @@ def impostor(tmp_path, monkeypatch):
         ('{{ $s := "x" }}{{ range until 40 }}{{ $s = print $s $s }}{{ end }}', "MiB of memory"),
         ('kind: A\na: {{ repeat 2000000 "x" }}', "1 MiB"),
         ("{{ range until 5001 }}\n---\napiVersion: v1\nkind: Pod\n{{ end }}", "5,000 objects"),
+        ('kind: A\na: "{{ repeat 500001 "," }}"', "500,000 values"),
         ("{{ range until 99999 }}{{ range until 99999 }}{{ end }}{{ end }}", "seconds"),
     ],
-    ids=["memory", "output", "objects", "time"],
+    ids=["memory", "output", "objects", "values", "time"],
 )
 def test_a_runaway_chart_is_a_gap(monkeypatch, template, limit):
     monkeypatch.setattr(tools, "OUTPUT_MIB", 1)

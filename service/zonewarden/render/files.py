@@ -10,7 +10,12 @@ from zonewarden.core.coverage import Gap
 from zonewarden.core.tree import Entry, EntryKind, UnreadableFileError
 from zonewarden.manifests.reader import is_candidate, read_file
 from zonewarden.policy.policy import Policy
-from zonewarden.render.fragments import names_flux_release, values_file_fragments, with_patches_marked
+from zonewarden.render.fragments import (
+    is_unread_values_file,
+    names_flux_release,
+    values_file_fragments,
+    with_patches_marked,
+)
 from zonewarden.render.index import Inputs, TreeIndex, UnreachableError, name_of
 from zonewarden.render.layout import Layout
 from zonewarden.render.memo import Memo, Recent
@@ -145,6 +150,9 @@ def _read(path: str, data: bytes, whole: bool) -> Reading:
         return Reading(unit, was_read=True)
     if fragments := values_file_fragments(path, data):
         return Reading(Unit(UnitKind.FILE, path, path, fragments), was_read=True)
+    if is_unread_values_file(path, data):
+        gap = Gap(path, 1, "these values hold placement, but are a template or are not valid YAML")
+        return Reading(Unit(UnitKind.FILE, path, path, gaps=(gap,), incomplete=True), was_read=True)
     return Reading(skipped=file.skipped, was_read=True)
 
 

@@ -7,11 +7,13 @@ from zonewarden.core.finding import Resource
 from zonewarden.manifests.documents import YamlError, read_documents
 from zonewarden.manifests.node import Node
 from zonewarden.manifests.objects import VALUES_KIND, Manifest
+from zonewarden.render.index import name_of
 
 PLACEMENT_KEYS = ("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints")
 
 _DECLARING = {"Application": "argoproj.io", "ApplicationSet": "argoproj.io", "HelmRelease": "helm.toolkit.fluxcd.io"}
 _PLACEMENT_WORD = re.compile("|".join(PLACEMENT_KEYS).encode())
+_PLACEMENT_BLOCK = re.compile(rb"^ *+(?:%b): *+\r?$" % _PLACEMENT_WORD.pattern, re.MULTILINE)
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 # Top-level keys of schemas, API descriptions, CI pipelines and other tools' files.
 _NOT_VALUES = frozenset(
@@ -57,6 +59,17 @@ def values_file_fragments(path: str, data: bytes) -> tuple[Manifest, ...]:
     if len(documents) != 1 or documents[0].elements or _NOT_VALUES & documents[0].fields.keys():
         return ()
     return tuple(fragments(documents[0]))
+
+
+def is_unread_values_file(path: str, data: bytes) -> bool:
+    """By its name and its placement keys it is a chart's values, and it does not parse."""
+    if "values" not in name_of(path).lower() or not _PLACEMENT_BLOCK.search(data):
+        return False
+    try:
+        read_documents(path, data)
+    except YamlError:
+        return True
+    return False
 
 
 def fragments(values: Node, name: str = "") -> Iterator[Manifest]:

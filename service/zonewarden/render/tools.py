@@ -11,10 +11,11 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-CPU_SECONDS = 10
+CPU_SECONDS = 3
 WALL_SECONDS = 60
 MEMORY_MIB = 450
 OUTPUT_MIB = 16
+OUTPUT_VALUES = 500_000
 MAX_OBJECTS = 5000
 TOO_MANY_OBJECTS = f"it has more than the limit of {MAX_OBJECTS:,} objects"
 
@@ -108,6 +109,9 @@ def _execute(tool: str, command: Sequence[str], scratch: Path) -> bytes:
         output, complaint = out.read(OUTPUT_MIB * 2**20), err.read(2**16).decode(errors="replace")
     if len(output) >= OUTPUT_MIB * 2**20:
         raise RenderError(f"its output is larger than the limit of {OUTPUT_MIB} MiB")
+    # Nearly every value ends in one of these, and counting them costs far less than reading it.
+    if output.count(b"\n") + output.count(b",") > OUTPUT_VALUES:
+        raise RenderError(f"its output holds more than the limit of {OUTPUT_VALUES:,} values")
     if output.count(b"\nkind:") > MAX_OBJECTS:
         raise RenderError(TOO_MANY_OBJECTS)
     if process.returncode == 0:

@@ -23,6 +23,7 @@ _API_VERSIONS = (
     *("scheduling.k8s.io/v1/PriorityClass", "storage.k8s.io/v1/StorageClass"),
 )
 _CULPRIT = re.compile(r"([^\s(\"]+/templates/[^\s:)\"]+)(?::(\d+))?")
+_UNSET_VALUE = re.compile(r" at <\$?\w*(\.Values\.[\w.]{1,200})>: nil pointer evaluating ")
 _DNS_NAME = re.compile(r"[a-z0-9](?:[-a-z0-9]{0,51}[a-z0-9])?")
 _VERSION = re.compile(r"v?\d+\.\d+(?:\.\d+(?:-[\w.]+)?)?")
 _LONGEST_COMPLAINT = 300
@@ -84,6 +85,8 @@ class Run:
         text = " ".join(
             text[max(text.find("Error: "), 0) :].removeprefix("Error: ").split("\n\nUse --debug")[0].split()
         )
+        if unset := _UNSET_VALUE.search(text):
+            return f"it needs {unset[1]}, which its values do not set"
         culprit = _CULPRIT.search(text)
         if culprit and "Secret" in self._chart.templates.get(self._chart.template_of(culprit[1]), ""):
             return "helm fails on a template that may hold a Secret; run `helm template` to see why"

@@ -51,7 +51,7 @@ def _filled(unit: Unit, inputs: Inputs, renderer: Renderer, sketch: Sketch, whol
 
 
 def _build(renderer: Renderer, sketch: Sketch, whole: bool) -> Sequence[Manifest]:
-    stage = Stage(sketch)
+    stage = Stage(sketch, whole)
     try:
         output = renderer.run("kustomize", ("build", ROOT), stage.files)
     except RefusedError as error:

@@ -9,16 +9,20 @@ from typing import Any
 
 from zonewarden.core.finding import Json
 from zonewarden.manifests.node import Node
+from zonewarden.manifests.objects import Manifest
 from zonewarden.render.kustomize.layer import Generator, Include, Layer, Step
 from zonewarden.render.kustomize.sketch import Sketch
 from zonewarden.render.nodes import string, to_json
 
 ROOT = "layer0"
+_SCHEMA = "openAPIV3Schema"
 
 
 class Stage:
-    def __init__(self, sketch: Sketch) -> None:
+    def __init__(self, sketch: Sketch, whole: bool) -> None:
         self._runnable = sketch.runnable
+        steps = (step for layer in sketch.layers.values() for step in layer.steps)
+        self._needs_schemas = whole or any(_SCHEMA.encode() in to_json(step.body.plain()) for step in steps)
         self._folders = {path: f"layer{number}" for number, path in enumerate(sketch.layers)}
         self.files: dict[str, bytes] = {}
         # What each made-up name stands for.
@@ -38,8 +42,7 @@ class Stage:
         for slot, members in (("resources", layer.members), ("components", layer.components)):
             for member in members:
                 if not isinstance(member, Include):
-                    identity = {"apiVersion": member.resource.api_version, "kind": member.resource.kind}
-                    fields[slot].append(self._file(layer, member.root, identity | member.root.plain()))
+                    fields[slot].append(self._file(layer, member.root, self._object(member)))
                 elif member.reference in self._runnable:
                     fields[slot].append(f"../{self._folders[member.path]}")
         for generator in layer.generators:
@@ -52,6 +55,15 @@ class Stage:
             name = self._file(layer, schema, schema.plain())
             fields[slot] = {"path": name} if slot == "openapi" else [*fields[slot], name]
         return fields
+
+    def _object(self, member: Manifest) -> Json:
+        content: Json = {"apiVersion": member.resource.api_version, "kind": member.resource.kind} | member.root.plain()
+        # The schemas of an operator's CRDs can cost Kustomize seconds, and no built-in rule reads them.
+        if member.resource.kind == "CustomResourceDefinition" and not self._needs_schemas:
+            for position, version in enumerate(member.root.at("spec", "versions").elements):
+                if _SCHEMA in version["schema"]:
+                    content["spec"]["versions"][position]["schema"][_SCHEMA] = {}
+        return content
 
     def _generator(self, generator: Generator) -> Json:
         entry = _only(generator.entry, "name", "namespace", "options", "type")
