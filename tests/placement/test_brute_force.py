@@ -6,7 +6,7 @@ from itertools import product
 import pytest
 
 from tests.rules.objects import AI, POOL_APIS, ZONE, A, B, C, F, cluster, fixed_cluster, given, job, pool
-from tests.rules.table import scanned
+from tests.rules.support import scanned
 
 ZONES = [A, B, C, F, AI]
 OLD_ZONE, REGION = "failure-domain.beta.kubernetes.io/zone", "topology.kubernetes.io/region"

@@ -26,7 +26,7 @@ from tests.rules.objects import (
     storage_class,
     term,
 )
-from tests.rules.table import scanned
+from tests.rules.support import scanned
 
 STANDARD_ZONES = {A, B, C, F}
 FAST = deployment(cls="fast")

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.rules.catalogue import CASES
-from tests.rules.objects import job
-from tests.rules.table import scanned
+from tests.rules.objects import ZONE, deployment, job
+from tests.rules.support import scanned
 from zonewarden.rules.registry import all_rules
 
 TWO_REVISION_RULES = {"immutable-field-changed", "class-change-recreates-pools"}
@@ -41,3 +41,11 @@ def test_every_rule_has_cases_that_fire_it_and_cases_that_do_not():
 def test_the_fix_for_a_near_miss_names_what_was_meant(selector, meant):
     (finding,) = scanned([job(**selector)]).findings
     assert finding.fix.split()[-1] == meant
+
+
+def test_the_selector_that_a_fix_offers_leaves_out_labels_that_change():
+    spread = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule"}
+    made = deployment(extra={"topologySpreadConstraints": [spread]})
+    made["spec"]["template"]["metadata"]["labels"] = {"version": "v1", "app": "web"}
+    (finding,) = scanned([made]).findings
+    assert finding.fix == "add `labelSelector: {matchLabels: {app: web}}`"

@@ -18,7 +18,7 @@ from tests.rules.objects import (
     reservation,
     resource,
 )
-from tests.rules.table import scanned
+from tests.rules.support import scanned
 from zonewarden.rules.revisions import judge_change
 
 IMMUTABLE, RECREATES = "immutable-field-changed", "class-change-recreates-pools"

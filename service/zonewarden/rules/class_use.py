@@ -4,6 +4,7 @@ from zonewarden.core.finding import Severity
 from zonewarden.core.spelling import near_miss
 from zonewarden.core.text import listing
 from zonewarden.manifests.node import Node
+from zonewarden.manifests.placeholders import may_become
 from zonewarden.model import labels
 from zonewarden.model.companions import DisruptionBudget, Namespace
 from zonewarden.model.compute_class import DEFAULT_CLASS, ComputeClass
@@ -48,6 +49,9 @@ def undefined(entity: Workload | Namespace, scope: Scope) -> Verdicts:
             yield Unknown(name)
             continue
         defined = scope.every(ComputeClass, ("classes",))
+        if any(may_become(other.name, name) for other in defined):
+            yield Unknown(name)
+            continue
         is_complete = cluster_of(scope).complete and all(other.name_node.text for other in defined)
         meant = near_miss(name, [*scope.catalog.builtin_classes, *(other.name for other in defined)])
         outcome = (

@@ -142,7 +142,10 @@ def _misses_own_pods(workload: Workload, selector: LabelSelector) -> bool:
 
 
 def _own_selector(workload: Workload) -> str:
-    pairs = ", ".join(f"{key}: {value}" for key, value in list(workload.labels.items())[:2])
+    """By the labels of its own selector, if it has one: others, such as a version, change with a release."""
+    selected = workload.root.at("spec", "selector", "matchLabels").fields
+    keys = [key for key in workload.labels if key in selected] or list(workload.labels)[:2]
+    pairs = ", ".join(f"{key}: {workload.labels[key]}" for key in keys)
     return f"`labelSelector: {{matchLabels: {{{pairs}}}}}`" if pairs else "a labelSelector that matches its own Pods"
 
 

@@ -128,6 +128,8 @@ CASES = {
         silent("built in", COMPLETE, deployment(cls="autopilot-spot")),
         silent("placeholder", COMPLETE, deployment(cls="CLASS_NAME")),
         info("a class of unknown name", COMPLETE, compute_class(N2, name="${NAME}"), deployment(cls="fast")),
+        silent("a class whose name may become it", compute_class(N2, name="n2-${SIZE}-vm"), deployment(cls="n2-8-vm")),
+        info("a class whose name cannot", compute_class(N2, name="n2-${SIZE}-vm"), deployment(cls="n4-8-vm")),
         silent("another provider", OTHER_CLOUD, deployment(cls="balanced")),
     ],
     "builtin-class-conflict": [
