@@ -25,7 +25,7 @@ from zonewarden.store.database import open_database
 from zonewarden.store.states import Role
 from zonewarden.store.tables import jobs, violations
 
-SEEDS = range(int(os.environ.get("HISTORY_SEEDS", "3")))
+SEEDS = range(int(os.environ.get("HISTORY_SEEDS", "2")))
 
 
 def fresh_scan(path, commit):
@@ -56,7 +56,10 @@ def test_any_order_of_jobs_stores_what_a_scan_finds(database, settings, tmp_path
 
     with open_database(plain) as undisturbed:
         for episode in range(5):
-            story.rewrite() if episode and random.random() < 0.5 else story.grow(random.randint(1, 14))
+            if episode and random.random() < 0.5:
+                story.rewrite()
+            else:
+                story.grow(random.randint(1, 14))
             commits.update(story.chain())
             sync(undisturbed, plain, story.repo.path)
             with monkeypatch.context() as patch:

@@ -217,7 +217,7 @@ def test_a_slow_poll_that_saw_an_older_tip_is_no_rewrite(database, settings, git
     assert [(row.cause, row.state) for row in rows(database, evaluations)] == [("commit", "pending")] * 2
 
 
-def test_a_repository_with_sha256_hashes(database, settings, tmp_path, server, monkeypatch):
+def test_a_repository_with_sha256_hashes(database, settings, tmp_path, server):
     repo = GitRepo(tmp_path / "modern")
     shutil.rmtree(repo.path / ".git")
     repo.git("init", "-q", "--object-format=sha256")

@@ -46,13 +46,10 @@ class Story:
         chain, roll = self.chain(), self.random.random()
         if roll < 0.2 or len(chain) < 2:
             self.repo.git("update-ref", "-d", "refs/heads/main")
-            self.grow_from_nothing()
+            self.repo.commit(self._changes(), "Start again")
         else:
             self.repo.reset(self.random.choice(chain[-6:-1]))
         self.grow(self.random.choice([0, 1, 4]))
-
-    def grow_from_nothing(self):
-        self.repo.commit(self._changes(), "Start again")
 
     def chain(self):
         return self.repo.git("rev-list", "--first-parent", "--reverse", "HEAD").split() if self.repo.commits else []

@@ -10,7 +10,7 @@ from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection, case, func, select, update
 
 from zonewarden.core.errors import ZonewardenError
 from zonewarden.jobs import presence
@@ -24,7 +24,7 @@ from zonewarden.jobs.worker import working
 from zonewarden.settings import Settings
 from zonewarden.store.columns import now
 from zonewarden.store.database import Database, DatabaseUnavailableError
-from zonewarden.store.states import EvaluationState
+from zonewarden.store.states import EvaluationState, JobKind
 from zonewarden.store.tables import evaluations, jobs, repos
 
 _log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ _WAKE_SECONDS = 0.5
 _PATIENCE_SECONDS = 10
 # A force push while the jobs ran is mended by polling again.
 _EXTRA_POLLS = 2
-_COMMITS_LEFT = func.sum(jobs.c.last_seq - jobs.c.first_seq + 1)
+_COMMITS_LEFT = func.sum(case((jobs.c.kind == JobKind.TIP, 0), else_=jobs.c.last_seq - jobs.c.first_seq + 1))
 
 
 class Progress(NamedTuple):
