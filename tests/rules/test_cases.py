@@ -35,6 +35,8 @@ def test_every_rule_has_cases_that_fire_it_and_cases_that_do_not():
         ({"gpu": "nvidia-tesla-l4"}, "nvidia-l4"),
         ({"machine": "n2-standart-8"}, "n2-standard-8"),
         ({"zone": "us-central1a"}, "us-central1-a"),
+        ({"zone": "us-central-1a"}, "us-central1-a"),
+        ({"zone": "europe-west-4a"}, "europe-west4-a"),
         ({"cls": "scale-out"}, "Scale-Out"),
     ],
 )
@@ -46,6 +48,7 @@ def test_the_fix_for_a_near_miss_names_what_was_meant(selector, meant):
 def test_the_selector_that_a_fix_offers_leaves_out_labels_that_change():
     spread = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule"}
     made = deployment(extra={"topologySpreadConstraints": [spread]})
-    made["spec"]["template"]["metadata"]["labels"] = {"version": "v1", "app": "web"}
+    made["spec"]["selector"]["matchLabels"] = selected = {"app": "web", "instance": "release-name"}
+    made["spec"]["template"]["metadata"]["labels"] = {"version": "v1"} | selected
     (finding,) = scanned([made]).findings
     assert finding.fix == "add `labelSelector: {matchLabels: {app: web}}`"

@@ -106,11 +106,8 @@ def _evident(lines: list[str], row: int, error: YamlError) -> tuple[int, str, st
             fix = f"remove the {spaces} before `---`, and before each line of the documents that are indented with it"
             return number, "the `---` between two documents is indented", fix
     if _GLUED.fullmatch(line):
-        return (
-            row,
-            "two files were joined without a line end",
-            "start a new line before `apiVersion`, with `---` above it",
-        )
+        fix = "start a new line before `apiVersion`, with `---` above it"
+        return row, "two files were joined without a line end", fix
     if "alias with no anchor" in error.problem:
         fix = "quote the value if its `*` is text; otherwise define the anchor (`&name`) above it, in the same document"
         return row, error.problem, fix

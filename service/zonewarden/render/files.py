@@ -1,9 +1,7 @@
 """Each file of a tree, read by itself."""
 
-import gc
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 from zonewarden.core.coverage import Gap
@@ -75,11 +73,10 @@ class PlainFiles:
                     self._set(path, spare, (entry, whole))
                 else:
                     unparsed.append(path)
-        with _collector_paused():
-            for done, (path, reading) in enumerate(self._parse(unparsed, whole), 1):
-                self._set(path, reading, (self._index.entries[path], whole) if reading.was_read else None)
-                if done % 100 == 0 or done == len(unparsed):
-                    progress(done, len(unparsed))
+        for done, (path, reading) in enumerate(self._parse(unparsed, whole), 1):
+            self._set(path, reading, (self._index.entries[path], whole) if reading.was_read else None)
+            if done % 100 == 0 or done == len(unparsed):
+                progress(done, len(unparsed))
         return paths
 
     def _set(self, path: str, reading: Reading | None, parsed_from: tuple[Entry, bool] | None = None) -> None:
@@ -165,15 +162,3 @@ def _may_hold_manifests(path: str, entry: Entry) -> bool:
         return is_candidate(path)
     # A link with no extension is likely to stand for a folder.
     return entry.kind is EntryKind.SUBMODULE or is_candidate(path) or "." not in name_of(path)
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Trees of nodes hold no cycles, and looking for some doubles the time to build them."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

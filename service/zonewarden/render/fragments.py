@@ -14,6 +14,7 @@ PLACEMENT_KEYS = ("nodeSelector", "affinity", "tolerations", "topologySpreadCons
 _DECLARING = {"Application": "argoproj.io", "ApplicationSet": "argoproj.io", "HelmRelease": "helm.toolkit.fluxcd.io"}
 _PLACEMENT_WORD = re.compile("|".join(PLACEMENT_KEYS).encode())
 _PLACEMENT_BLOCK = re.compile(rb"^ *+(?:%b): *+\r?$" % _PLACEMENT_WORD.pattern, re.MULTILINE)
+_AFFINITY = re.compile(r"(?:node|pod).*affinity", re.IGNORECASE)
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 # Top-level keys of schemas, API descriptions, CI pipelines and other tools' files.
 _NOT_VALUES = frozenset(
@@ -94,7 +95,7 @@ def _is_placement(key: str, block: Node) -> bool:
     if "enabled" in block:
         return False
     if key == "affinity":
-        return any(child.fields for name, child in block.fields.items() if "affinity" in name.lower())
+        return any(child.fields for name, child in block.fields.items() if _AFFINITY.fullmatch(name))
     if key == "nodeSelector":
         return bool(block.fields) and not any(type(child.value) is dict for child in block.fields.values())
     return any(element.fields for element in block.elements) or bool(block.fields.keys() & {"key", "topologyKey"})

@@ -11,6 +11,7 @@ from zonewarden.render.fragments import declares_release
 from zonewarden.render.index import TreeIndex
 from zonewarden.render.layout import Layout
 from zonewarden.render.units import Unit, UnitChanges, UnitKind
+from zonewarden.render.unknown_kinds import with_unknown_kinds_noted
 
 if TYPE_CHECKING:
     from zonewarden.render.deployments import Deployments
@@ -69,7 +70,8 @@ class Loader:
             self._rendered, self._claimed = rendered, claimed
         # A root's name is a path too, and may have been a file's in the tree before.
         units |= {path: self._file_unit(path) or self._rendered.get(path) for path in paths}
-        return self._publish(units, edited)
+        noted = {name: unit and with_unknown_kinds_noted(unit, policy.catalog) for name, unit in units.items()}
+        return self._publish(noted, edited)
 
     def _note_declarations(self, paths: Iterable[str]) -> bool:
         """Whether any of these files declares a release, or did."""

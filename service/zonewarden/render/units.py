@@ -7,6 +7,9 @@ from typing import NamedTuple
 from zonewarden.core.coverage import Gap
 from zonewarden.manifests.objects import BrokenDocument, DuplicateKey, Manifest
 
+# What Helm calls a release that has no name.
+DEFAULT_RELEASE_NAME = "release-name"
+
 
 class UnitKind(Enum):
     FILE = "file"

@@ -15,6 +15,7 @@ from zonewarden.model.scope import Scope
 from zonewarden.model.workload import Workload
 from zonewarden.placement.result import Placement
 from zonewarden.placement.services import replicas_of
+from zonewarden.render.units import DEFAULT_RELEASE_NAME
 from zonewarden.rules.rule import Report, Unknown, Verdicts, at, rule
 
 _TOPOLOGY_KEYS = (labels.ZONE, labels.REGION, labels.HOSTNAME, labels.NODE_POOL, *labels.ALIASES)
@@ -144,7 +145,9 @@ def _misses_own_pods(workload: Workload, selector: LabelSelector) -> bool:
 def _own_selector(workload: Workload) -> str:
     """By the labels of its own selector, if it has one: others, such as a version, change with a release."""
     selected = workload.root.at("spec", "selector", "matchLabels").fields
-    keys = [key for key in workload.labels if key in selected] or list(workload.labels)[:2]
+    # A chart that nothing installs is rendered under a made-up name.
+    real = [key for key, value in workload.labels.items() if DEFAULT_RELEASE_NAME not in value]
+    keys = [key for key in real if key in selected] or real[:2]
     pairs = ", ".join(f"{key}: {workload.labels[key]}" for key in keys)
     return f"`labelSelector: {{matchLabels: {{{pairs}}}}}`" if pairs else "a labelSelector that matches its own Pods"
 

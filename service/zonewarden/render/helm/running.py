@@ -12,6 +12,7 @@ from zonewarden.render.index import name_of
 from zonewarden.render.nodes import descendants, to_json
 from zonewarden.render.renderer import Renderer
 from zonewarden.render.tools import RefusedError, RenderError
+from zonewarden.render.units import DEFAULT_RELEASE_NAME
 
 MAX_ATTEMPTS = 6
 
@@ -106,4 +107,4 @@ def _arguments(release: Release, cluster_version: str | None) -> list[str]:
         arguments.append(f"--kube-version={cluster_version}")
     if _DNS_NAME.fullmatch(release.namespace):
         arguments.append(f"--namespace={release.namespace}")
-    return [*arguments, release.name if _DNS_NAME.fullmatch(release.name) else "release-name", "./chart"]
+    return [*arguments, release.name if _DNS_NAME.fullmatch(release.name) else DEFAULT_RELEASE_NAME, "./chart"]
