@@ -1,5 +1,7 @@
 """The zones and machine families that the documentation says a workload gets."""
 
+import json
+
 import pytest
 
 from tests.rules.objects import (
@@ -26,7 +28,7 @@ from tests.rules.objects import (
     storage_class,
     term,
 )
-from tests.rules.support import scanned
+from tests.rules.support import placements, scanned
 
 STANDARD_ZONES = {A, B, C, F}
 FAST = deployment(cls="fast")
@@ -101,6 +103,8 @@ def test_zones(contents, zones):
         ({"cls": "Scale-Out", "arch": "arm64"}, {"t2a"}),
         ({"cls": "Performance"}, {"c4"}),
         ({"cls": "Performance", "arch": "arm64"}, {"c4a"}),
+        ({"cls": "Performance", "gpu": "${GPU}", "limits": {GPU: 8}}, None),
+        ({"cls": "Performance", "family": "${FAMILY}"}, None),
         ({"family": "c3"}, {"c3"}),
         ({"gpu": T4, "limits": {GPU: 1}}, {"n1"}),
         ({"cls": "Accelerator", "gpu": "nvidia-h200-141gb", "limits": {GPU: 8}}, {"a3"}),
@@ -109,3 +113,25 @@ def test_zones(contents, zones):
 def test_autopilot_families(selector, families):
     reached = placement_of([AUTOPILOT, deployment(**selector)]).machine_families
     assert (None if reached is None else set(reached)) == families
+
+
+@pytest.mark.parametrize(
+    ("cluster_folder", "workload_folder", "is_known"),
+    [
+        ("anything", "apps/shop", True),
+        ("infra/gke/prod", "apps", True),
+        ("shop/clusters/prod", "shop/apps", True),
+        ("infra/examples/small", "apps", False),
+        ("gke/prod", "apps", True),
+        ("catalog/gke/cluster", "catalog/sql", False),
+        ("samples/small", "apps", False),
+        ("clusters/prod/infra", "clusters/staging/apps", False),
+    ],
+)
+def test_how_far_a_cluster_object_reaches(cluster_folder, workload_folder, is_known):
+    files = {
+        f"{cluster_folder}/cluster.yaml": json.dumps(gke_cluster(enableAutopilot=True)),
+        f"{workload_folder}/web.yaml": json.dumps(deployment()),
+    }
+    (placement,) = placements(files)
+    assert set(placement.zones or ()) == (STANDARD_ZONES if is_known else set())

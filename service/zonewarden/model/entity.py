@@ -130,7 +130,7 @@ class Unread(Entity):
     """Stands for whatever a broken document, or a unit that could not be rendered, may hold."""
 
     def index_keys(self) -> Iterable[Key]:
-        return [("unread",)]
+        return [("unread",), ("broken", self.resource.kind, self.resource.name)]
 
     def may_be(self, kinds: Iterable[str], name: str | None = None) -> bool:
         kind_fits = not self.resource.kind or self.resource.kind in kinds

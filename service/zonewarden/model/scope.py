@@ -1,5 +1,6 @@
 """The repository as one entity sees it: references resolve in its own unit, then in the nearest folder."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import TypeVar
@@ -14,6 +15,8 @@ E = TypeVar("E", bound=Entity)
 # Without a declared cluster, an object that nothing names (a cluster, the default class) speaks for the folder
 # this many levels above its own. Further off it is more likely another project's.
 _REACH = 1
+_INFRASTRUCTURE = re.compile(r"(?:.*/)?(?:infra|infrastructure|clusters?|crossplane|config-connector)|platform|gke|gcp")
+_SAMPLES = re.compile(r"(?:^|[-_])(?:samples?|examples?|demos?|docs?|tests?|testdata|e2e|templates?)(?:$|[-_])", re.I)
 
 
 class Scope:
@@ -61,6 +64,15 @@ class Scope:
         shared = _shared_depth(_folder(self.entity.home.unit.path), theirs)
         return self.entity.cluster_name is not None or len(theirs) - shared <= _REACH
 
+    def is_governed_by(self, other: Entity) -> bool:
+        """As `is_within_reach`, or at any depth of a folder of infrastructure beside one of this one's own."""
+        if self.is_within_reach(other):
+            return True
+        theirs = _folder(other.home.unit.path)
+        shared = _shared_depth(_folder(self.entity.home.unit.path), theirs)
+        branch = "/".join(theirs[: shared + 1]).lower()
+        return _INFRASTRUCTURE.fullmatch(branch) is not None and not any(map(_SAMPLES.search, theirs[shared:]))
+
     def may_hide(self, kinds: Sequence[str], name: str | None = None) -> bool:
         """Whether something that could not be read may be, or hold, such an object."""
         return any(
@@ -70,8 +82,7 @@ class Scope:
 
     def is_broken(self, kinds: Sequence[str], name: str) -> bool:
         """Whether a broken document is evidently this object."""
-        unread = self.every(Unread, ("unread",))
-        return any(item.resource.kind in kinds and item.resource.name == name for item in unread)
+        return any(self.every(Unread, ("broken", kind, name)) for kind in kinds)
 
     def _nearness(self, other: Entity, file_first: bool) -> tuple[bool, bool, int, bool]:
         ours, theirs = self.entity.home.unit, other.home.unit

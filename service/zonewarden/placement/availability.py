@@ -11,6 +11,9 @@ from zonewarden.core.zones import is_ai_zone, is_region, parse_zone
 from zonewarden.manifests.node import Node
 from zonewarden.placement.machines import Machines
 
+# No region of AWS starts so, which makes `us-central-1a` a slip for `us-central1-a`.
+_GOOGLE_ONLY = ("africa-", "asia-", "australia-", "europe-", "northamerica-", "southamerica-", "us-central", "us-south")
+
 
 class Availability(NamedTuple):
     name: str
@@ -80,7 +83,7 @@ def _is_another_clouds(name: str) -> bool:
     """AWS's `us-east-1a` and Azure's `eastus-1` are a few edits from a Google zone."""
     area, _, last = name.rpartition("-")
     is_aws = area.count("-") >= 1 and last[:-1].isdigit() and last[-1:].isalpha() and not area[-1].isdigit()
-    return is_aws or last.isdigit()
+    return (is_aws and not name.startswith(_GOOGLE_ONLY)) or last.isdigit()
 
 
 def _has_known_words(region: str, catalog: Catalog) -> bool:

@@ -77,7 +77,7 @@ def _named(name: str, node: Node, chosen_by: ChosenBy, scope: Scope) -> ClassCho
 def _cluster_default(workload: Workload, scope: Scope) -> ClassChoices:
     if scope.is_broken(["ComputeClass"], DEFAULT_CLASS):
         return _UNKNOWN_CLASS
-    found = scope.nearest(ComputeClass, ("class", DEFAULT_CLASS), scope.is_within_reach)
+    found = scope.nearest(ComputeClass, ("class", DEFAULT_CLASS), scope.is_governed_by)
     if not found or workload.is_daemon or workload.gpus.is_possible or workload.tpus.is_possible:
         return _NO_CLASS
     # The default class only steers new nodes; a Pod that picks its own nodes gets those.

@@ -72,7 +72,7 @@ def _with_objects(scope: Scope, config: ClusterConfig, objects: list[ClusterObje
     if isinstance(entity, ClusterObject):
         named = [entity]
     elif not named and not (pool and reference and pool.location):
-        named = scope.closest(list(filter(scope.is_within_reach, objects)))
+        named = scope.closest(list(filter(scope.is_governed_by, objects)))
     facts: dict[str, Any] = {}
     origins: dict[str, Node] = {}
     for fact, (value, node) in named[0].facts.items() if named else ():

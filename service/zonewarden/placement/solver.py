@@ -129,7 +129,9 @@ class _Solver:
             return Exclusion(Cause.BUILTIN_CLASS, None, *conflict)
         machines = find_machines(wish.hardware, self.catalog, builtin)
         if not isinstance(machines, Conflict):
-            return machines
+            # A hidden family or accelerator would overrule what the class picks by itself.
+            is_steered = machines.usual_family and (Topic.HARDWARE in wish.unknown or self.workload.gpus.is_possible)
+            return machines._replace(usual_family=None) if is_steered else machines
         blames_class = builtin and not isinstance(find_machines(wish.hardware, self.catalog), Conflict)
         return Exclusion(Cause.BUILTIN_CLASS if blames_class else Cause.MACHINE, None, *machines)
 
