@@ -28,7 +28,8 @@ from zonewarden.store.states import EvaluationState, JobKind
 from zonewarden.store.tables import evaluations, jobs, repos
 
 _log = logging.getLogger(__name__)
-_TICK_SECONDS = 0.1
+# A long wait looks less often, which leaves the processor to the workers.
+_TICK_SECONDS, _SLOWEST_TICK_SECONDS, _TICK_SHARE = 0.05, 1.0, 0.02
 _WAKE_SECONDS = 0.5
 _PATIENCE_SECONDS = 10
 # A force push while the jobs ran is mended by polling again.
@@ -58,7 +59,7 @@ def sync(
             stack.enter_context(working(database, settings, ids))
         stack.enter_context(repeating(partial(wake_workers, database, wake), _WAKE_SECONDS))
         waiting = _Wait(database, polls, ids)
-        last_contact = time.monotonic()
+        began = last_contact = time.monotonic()
         while True:
             try:
                 progress = waiting.look()
@@ -70,7 +71,7 @@ def sync(
                 if progress is None:
                     break
                 report(progress)
-            if stop.wait(_TICK_SECONDS):
+            if stop.wait(min(_TICK_SECONDS + _TICK_SHARE * (time.monotonic() - began), _SLOWEST_TICK_SECONDS)):
                 raise ZonewardenError("stopped; what was evaluated is stored, and the next sync goes on from there")
     with database.read() as connection:
         return _failures(connection, ids, started)
