@@ -12,6 +12,7 @@ from zonewarden.git.repository import Repository
 from zonewarden.git.tree import GitTree
 from zonewarden.history.fold.steps import Step
 from zonewarden.history.fold.tip import Tip
+from zonewarden.jobs.garbled import GarbledFiles
 from zonewarden.policy.central import CentralPolicy
 from zonewarden.policy.policy import Policy
 
@@ -27,6 +28,7 @@ class Follower:
         self.tree = GitTree(repository)
         self._name = name
         self._evaluator = Evaluator(progress=progress)
+        self._garbled = GarbledFiles()
         # Paths that changed since the evaluator, and the policy, last saw the tree.
         self._unevaluated: set[str] = set()
         self._loaded: tuple[CentralPolicy | None, Policy] | None = None
@@ -130,6 +132,9 @@ class Follower:
         if self._state and not self._unevaluated and self._state[1] is policy:
             return self._state[0]._replace(appeared=frozenset(), vanished=frozenset(), fields=(), placements={})
         evaluation = self._evaluator.evaluate(self.tree, policy, self._unevaluated if self._state else None)
+        if garbled := self._garbled.among(evaluation.coverage.skipped, self._unevaluated, self.tree, policy):
+            doubts = evaluation.doubts
+            evaluation = evaluation._replace(doubts=doubts._replace(unread=doubts.unread | garbled))
         self._state, self._unevaluated = (evaluation, policy), set()
         self._placements_changed.update(evaluation.placements)
         return evaluation
