@@ -3,6 +3,7 @@ from ruamel.yaml import YAML
 
 from tests.scanner.samples import COMMAND, SINGLE, correlated, found, run, sound, waiver, write
 from tests.support.manifests import CORRELATED, deployment, machine_pool
+from tests.support.repos import GitRepo
 from tests.support.servers import CHECKOUT
 
 WEB = (CORRELATED, "web", "web.yaml")
@@ -82,3 +83,17 @@ def test_the_pre_commit_hooks_stop_a_commit(git_repo, hook, tolerates_old_faults
     assert commits({"web.yaml": sound("web")}) == tolerates_old_faults
     assert commits({"old.yaml": None})
     assert not commits({"web.yaml": correlated("web")})
+
+
+def test_what_no_commit_can_hold_is_not_new(git_repo):
+    module = GitRepo(git_repo.path / "apps/module")
+    module.commit({"theirs.yaml": correlated("theirs")})
+    git_repo.commit({".gitignore": "out/\n*.local.yaml\n"})
+    on_disk = {"apps/out/a.yaml": correlated("a"), "apps/b.local.yaml": correlated("b")}
+    write(git_repo.path, on_disk | {"apps/web.yaml": correlated("web")})
+    assert found(git_repo.path, "--since", "HEAD") == [(CORRELATED, "web", "apps/web.yaml")]
+    assert found(git_repo.path / "apps", "--since", "HEAD") == [WEB]
+
+
+def test_an_empty_path_is_not_this_folder():
+    assert run("scan", "").returncode == 2

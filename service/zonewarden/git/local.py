@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from zonewarden.core.text import printable
-from zonewarden.git.command import GitError
+from zonewarden.git.command import GitError, run
 
 
 class Whereabouts(NamedTuple):
@@ -27,6 +27,17 @@ def find_repository(path: Path, at_root: bool = False) -> Whereabouts:
     if at_root and root != path:
         raise GitError(f"{path} is not a Git repository, but a folder of the one at {root}")
     return Whereabouts(git_dir, printable("/".join(path.relative_to(root).parts)))
+
+
+def ignored_paths(path: Path) -> set[str]:
+    """The files and folders under a folder of a work tree that Git ignores and does not track."""
+    git_dir, folder = find_repository(path)
+    path = path.resolve()
+    root = path.parents[folder.count("/")] if folder else path
+    # A repository's own configuration must not start a program.
+    where = ("-c", "core.fsmonitor=false", f"--work-tree={root}", "-C", str(path))
+    listed = run(git_dir, *where, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    return {printable(name.removesuffix("/")) for name in os.fsdecode(listed).split("\0") if name}
 
 
 def _git_dir(root: Path) -> Path | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import accumulate
 from pathlib import Path
 
 from zonewarden.core.errors import ConfigError
@@ -69,11 +70,18 @@ def run_scan(
             earlier_policy = policy
         base = _Selection(target.base, target.tree.entries) if target.partial else target.base
         earlier = apply_waivers(evaluator.evaluate(base, earlier_policy).findings, earlier_policy.waivers, today)
-        evaluation = evaluator.evaluate(target.tree, policy)
+        evaluation = evaluator.evaluate(_without(target.tree, target.ignored), policy)
         current = apply_waivers([*evaluation.findings, *_changed_fields(evaluation)], policy.waivers, today)
         findings = sorted(_new_findings(earlier, current, evaluator.objects()), key=lambda finding: finding.order)
     placements = sorted(evaluator.placements().items(), key=lambda item: (item[1].path, item[1].line, item[0]))
     return ScanResult(tuple(findings), tuple(record for _, record in placements), evaluation.coverage)
+
+
+def _without(tree: Tree, ignored: frozenset[str]) -> Tree:
+    if not ignored:
+        return tree
+    kept = (path for path in tree.entries if ignored.isdisjoint(accumulate(path.split("/"), "{}/{}".format)))
+    return _Selection(tree, kept)
 
 
 def _changed_fields(evaluation: Evaluation) -> Iterator[Finding]:

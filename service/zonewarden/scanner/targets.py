@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from zonewarden.core.errors import ZonewardenError
 from zonewarden.core.folder import FolderTree
-from zonewarden.core.tree import MAX_FILE_BYTES, MemoryTree, Tree
+from zonewarden.core.tree import MAX_FILE_BYTES, EntryKind, MemoryTree, Tree
 from zonewarden.manifests.reader import is_candidate
 from zonewarden.policy.files import CONFIG_NAMES
 
@@ -25,10 +25,14 @@ class Target(NamedTuple):
     partial: bool = False
     # The whole revision to compare with.
     base: Tree | None = None
+    # Files and folders on disk that no commit can hold, and that the comparison leaves out.
+    ignored: frozenset[str] = frozenset()
 
 
 @contextmanager
 def open_target(sources: Sequence[str], ref: str | None = None, since: str | None = None) -> Iterator[Target]:
+    if "" in sources:
+        raise ZonewardenError("the path is empty; write `.` for this folder")
     if STDIN in sources:
         if len(sources) > 1 or ref is not None or since is not None:
             raise ZonewardenError("standard input cannot be combined with other paths, --ref or --since")
@@ -48,7 +52,7 @@ def open_target(sources: Sequence[str], ref: str | None = None, since: str | Non
         yield target
         return
     with _revisions(str(target.source), [since]) as (base,):
-        yield target._replace(base=base)
+        yield target._replace(base=base, ignored=frozenset() if target.partial else _outside_git(paths[0], base))
 
 
 def local_target(paths: Sequence[Path]) -> Target:
@@ -83,6 +87,13 @@ def _only_in_git(source: str) -> bool:
     if not os.path.lexists(source):
         return ":" in source
     return all(os.path.lexists(Path(source, part)) for part in ("HEAD", "objects", "refs"))
+
+
+def _outside_git(folder: Path, base: Tree) -> frozenset[str]:
+    from zonewarden.git.local import ignored_paths
+
+    submodules = {path for path, entry in base.entries.items() if entry.kind is EntryKind.SUBMODULE}
+    return frozenset(ignored_paths(folder) | {path for path in submodules if os.path.lexists(folder / path / ".git")})
 
 
 @contextmanager
