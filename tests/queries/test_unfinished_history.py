@@ -131,3 +131,32 @@ def test_a_central_waiver_is_listed_once_with_its_matches_everywhere(database, s
     with database.read() as connection:
         (central,) = list_waivers(connection, Scope())
     assert (central["repo"], central["owner"], central["matches"]) == (None, "platform", 2)
+
+
+def test_a_central_waiver_for_no_tracked_repository_is_unused(database, settings, git_repo, tmp_path):
+    policy = tmp_path / ".zonewarden.central.yaml"
+    policy.write_text("repos:\n- name: elsewhere\n  waivers:\n  " + waiver("web", "platform", "2999-01-01"))
+    git_repo.commit({"web.yaml": deployment("web", A)})
+    sync(database, settings.model_copy(update={"policy_file": policy}), git_repo.path)
+    with database.read() as connection:
+        assert [(w["repo"], w["owner"]) for w in list_waivers(connection, Scope(), "unused")] == [(None, "platform")]
+        assert list_waivers(connection, Scope(repo="deploy")) == []
+
+
+def test_a_closed_violation_keeps_the_waiver_that_it_had_when_it_closed(database, settings, git_repo):
+    def waiving(name, expires):
+        return {".zonewarden.yaml": "waivers:\n" + waiver(name, "sre", expires)}
+
+    git_repo.commit({f"{name}.yaml": deployment(name, A) for name in ("then", "later")} | waiving("th*", "2026-04-01"))
+    git_repo.commit({"then.yaml": None, "later.yaml": None, ".zonewarden.yaml": None})
+    git_repo.commit(waiving("later", "2999-01-01"))
+    sync(database, settings, git_repo.path)
+    assert [name for name, _ in listed(database, state="closed", waived=True)] == ["then"]
+    assert [name for name, _ in listed(database, state="closed", waived=False)] == ["later"]
+
+
+def test_a_commit_dated_in_the_future_does_not_pass_for_a_clean_past(database, settings, git_repo):
+    git_repo.commit({"web.yaml": deployment("web", A)}, when=noon("03-01").replace(year=2099))
+    sync(database, settings, git_repo.path)
+    status, (reason,) = health(database)
+    assert (status, reason.partition(",")[0]) == ("gaps", "a commit is dated 2099-03-01")

@@ -18,6 +18,8 @@ repo_option = click.option("--repo", metavar="NAME", help="Only this repository.
 team_option = click.option("--team", metavar="NAME", help="Only this team's repositories.")
 
 _MOST_WARNINGS = 5
+# Filters that a command takes as an argument, and not as an option.
+_ARGUMENTS = ("zone",)
 
 
 @contextmanager
@@ -30,7 +32,8 @@ def reading_history() -> Iterator["Connection"]:
         with open_database(load_settings()) as database, database.read() as connection:
             yield connection
     except FilterError as error:
-        raise ZonewardenError(f"--{error.name.replace('_', '-')}: {error.problem}") from error
+        option = "" if error.name in _ARGUMENTS else f"--{error.name.replace('_', '-')}: "
+        raise ZonewardenError(option + error.problem) from error
 
 
 def warn_of_incomplete(repos: Sequence[Json]) -> None:

@@ -23,6 +23,7 @@ from zonewarden.store.tables import evaluations, repos, tips
 # A repository is stale once it has missed this many polls, and a slow fetch cannot explain it.
 _MISSED_POLLS = 3
 _SLOW_FETCH = timedelta(minutes=5)
+_CLOCK_SKEW = timedelta(days=1)
 
 
 class Status(StrEnum):
@@ -60,12 +61,13 @@ def standings(connection: Connection, scope: Scope) -> list[Standing]:
         .group_by(evaluations.c.repo_id)
         .subquery()
     )
-    newest = (evaluations.c.repo_id == repos.c.id) & (evaluations.c.seq == repos.c.planned_seq) & failed
+    newest = (evaluations.c.repo_id == repos.c.id) & (evaluations.c.seq == repos.c.planned_seq)
     rows = connection.execute(
         select(repos, *tips.c["files", "objects", "workloads", "gaps", "skipped"], tips.c.commit.label("evaluated"))
         .add_columns(*(func.coalesce(unfinished.c[name], 0).label(name) for name in ("backlog", "failed")))
         .add_columns(case((tips.c.gaps > 0, tips.c.coverage["gaps", 0])).label("first_gap"))
-        .add_columns(evaluations.c.commit.label("failed_tip"), evaluations.c.error.label("tip_error"))
+        .add_columns(case((failed, evaluations.c.commit)).label("failed_tip"), evaluations.c.time.label("tip_time"))
+        .add_columns(case((failed, evaluations.c.error)).label("tip_error"))
         .select_from(repos.outerjoin(tips).outerjoin(evaluations, newest))
         .outerjoin(unfinished, unfinished.c.repo_id == repos.c.id)
         .where(tracked(scope))
@@ -125,6 +127,9 @@ def _troubles(repo: Row, moment: datetime, interval: timedelta) -> Iterator[tupl
         )
     if earlier := repo.failed - bool(repo.failed_tip):
         yield Status.GAPS, f"{counted(earlier, 'earlier commit')} could not be evaluated, so its history has a hole"
+    if repo.tip_time and repo.tip_time > moment + _CLOCK_SKEW:
+        day = f"{repo.tip_time:%Y-%m-%d}"
+        yield Status.GAPS, f"a commit is dated {day}, so the trend and past answers lack what has changed from it on"
 
 
 def _described(connection: Connection, chosen: Sequence[Standing]) -> list[Json]:

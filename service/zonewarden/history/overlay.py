@@ -3,24 +3,42 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import date
 from functools import lru_cache
 from itertools import chain
+from typing import Any
 
-from sqlalchemy import Connection, FromClause, Text, bindparam, case, cast, false, func, or_, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    FromClause,
+    Text,
+    bindparam,
+    case,
+    cast,
+    false,
+    func,
+    or_,
+    select,
+    union,
+)
 
 from zonewarden.core.finding import Finding
 from zonewarden.history.scope import Condition, among
 from zonewarden.history.view import View
 from zonewarden.policy.waivers import Waiver
+from zonewarden.store.columns import LONGEST_INDEXED
 from zonewarden.store.tables import tip_findings, tips, violations, waiver_sets
 
 # One repository's waivers, expired or not.
 ByRule = Mapping[str, tuple[Waiver, ...]]
 
-# No wildcard, and nothing that the `resource` column would hold in another form.
-_ONE_OBJECT = re.compile(r"[A-Za-z0-9./-]{1,253}")
+# Nothing that the `resource` column would hold in another form. Of the wildcards, only `*` and `?`.
+_PLAIN = re.compile(r"[A-Za-z0-9./*?-]{1,253}")
+_AS_LIKE = str.maketrans("*?", "%_")
+# SQLite limits the depth of an expression.
+_MOST_PATTERNS = 200
 
 
 def waivers_in(connection: Connection, view: View) -> dict[int, ByRule]:
@@ -42,6 +60,25 @@ def waivers_in(connection: Connection, view: View) -> dict[int, ByRule]:
     return {repo: waivers for repo, text in texts.items() if (waivers := read_waivers(text))}
 
 
+def waivers_ever(connection: Connection, view: View) -> dict[int, ByRule]:
+    """By repository, all that it has or has had."""
+    ever: dict[int, dict[str, tuple[Waiver, ...]]] = defaultdict(dict)
+    both = (select(t.c.repo_id, cast(t.c.waivers, Text)).where(view.covers(t.c.repo_id)) for t in (tips, waiver_sets))
+    for repo, text in connection.execute(union(*both)):
+        for rule, waivers in read_waivers(text).items():
+            ever[repo][rule] = ever[repo].get(rule, ()) + waivers
+    return {**ever}
+
+
+def waivers_at_closing() -> ColumnElement[Any]:
+    """For `read_waivers`: those in force while a closed violation was last open."""
+    sets = waiver_sets.c
+    earlier = select(cast(sets.waivers, Text)).where(
+        sets.repo_id == violations.c.repo_id, sets.from_seq < violations.c.closed_seq
+    )
+    return earlier.order_by(sets.from_seq.desc()).limit(1).correlate(violations).scalar_subquery()
+
+
 @lru_cache(maxsize=1024)
 def read_waivers(text: str) -> ByRule:
     """Cached, because most repositories have only the central policy's."""
@@ -57,28 +94,49 @@ def waiver_for(finding: Finding, waivers: ByRule | None, day: date) -> Waiver | 
     return max(covering, key=lambda waiver: waiver.expires, default=None)
 
 
-def may_be_waived(view: View, waivers: Mapping[int, ByRule]) -> Callable[[Condition], list[Condition]]:
-    """Narrows a set of violations to what a waiver may match, in parts that do not overlap and each have an index."""
-    if view.period:
-        # An object may have had another name then.
-        by_rule_alone = has_rule_of(violations, waivers)
-        return lambda within: [within & by_rule_alone]
-    names, broad = set(), defaultdict(set)
-    for repo, by_rule in waivers.items():
-        for waiver in chain.from_iterable(by_rule.values()):
-            if waiver.resource and _ONE_OBJECT.fullmatch(waiver.resource):
-                names.add(waiver.resource.lower())
-            else:
-                broad[repo].add(waiver.rule)
-    by_pattern = has_rule_of(violations, broad)
-    listed = violations.c.resource.in_(bindparam(None, sorted(names), Text, expanding=True, literal_execute=True))
+class Reach:
+    """Conditions that hold for every violation that some waivers may match, and for few others."""
 
-    def narrow(within: Condition) -> list[Condition]:
+    def __init__(self, waivers: Iterable[tuple[int, ByRule]]) -> None:
+        self._names: set[str] = set()
+        self._patterns: set[str] = set()
+        # By repository, the rules of all its waivers, of those without a plain name, and of those that fit any name.
+        self._rules, self._unnamed, self._broad = (defaultdict[int, set[str]](set) for _ in range(3))
+        for repo, by_rule in waivers:
+            for waiver in chain.from_iterable(by_rule.values()):
+                self._rules[repo].add(waiver.rule)
+                name = (waiver.resource or "").lower()
+                is_plain, like = _PLAIN.fullmatch(name), name.translate(_AS_LIKE)
+                if is_plain and like == name:
+                    self._names.add(name)
+                    continue
+                self._unnamed[repo].add(waiver.rule)
+                if is_plain and len(self._patterns) < _MOST_PATTERNS:
+                    self._patterns.add(like)
+                else:
+                    self._broad[repo].add(waiver.rule)
+
+    def of(self, resource: ColumnElement[Any]) -> Condition:
+        """`resource` is the name that its object had at the time in question."""
+        return has_rule_of(violations, self._rules) & (self._by_name(resource) | self._by_pattern(resource))
+
+    def parts(self, view: View, within: Condition) -> list[Condition]:
+        """Of a set of violations, parts that do not overlap and each have an index."""
+        if view.period:
+            return [within & self.of(view.as_then("resource"))]
+        resource = violations.c.resource
+        unnamed = within & has_rule_of(violations, self._unnamed) & self._by_pattern(resource)
         # Inside a CASE, the rest cannot draw a planner away from the index of names.
-        by_name = listed & (case((within & ~by_pattern, 1), else_=0) == 1)
-        return [part for part, needed in ((by_name, names), (within & by_pattern, broad)) if needed]
+        named = self._by_name(resource) & (case((unnamed, 0), (within, 1), else_=0) == 1)
+        return [part for part, needed in ((named, self._names), (unnamed, self._unnamed)) if needed]
 
-    return narrow
+    def _by_name(self, resource: ColumnElement[Any]) -> Condition:
+        return resource.in_(bindparam(None, sorted(self._names), Text, expanding=True, literal_execute=True))
+
+    def _by_pattern(self, resource: ColumnElement[Any]) -> Condition:
+        # A long name is stored without its end.
+        cut = [func.length(resource) == LONGEST_INDEXED] if self._patterns else []
+        return or_(has_rule_of(violations, self._broad), *map(resource.like, sorted(self._patterns)), *cut)
 
 
 def has_rule_of(table: FromClause, rules_by_repo: Mapping[int, Collection[str]]) -> Condition:
@@ -97,7 +155,8 @@ def candidates(connection: Connection, view: View, waivers: Mapping[int, ByRule]
     if not waivers:
         return
     stored = select(violations.c.repo_id, view.as_then("finding"))
-    parts = chain.from_iterable(map(may_be_waived(view, waivers), view.open_ranges()))
+    reach = Reach(waivers.items())
+    parts = (part for within in view.open_ranges() for part in reach.parts(view, within))
     at_tips = select(*tip_findings.c["repo_id", "finding"]).where(among(tip_findings.c.repo_id, view.provisional))
     for query in (*map(stored.where, parts), at_tips.where(has_rule_of(tip_findings, waivers))):
         for repo, finding in connection.execute(query):

@@ -13,7 +13,7 @@ from zonewarden.core.finding import Finding, Json
 from zonewarden.history.counts import LEVELS, WAIVED, counts_json
 from zonewarden.history.filters import FilterError, Scope
 from zonewarden.history.lifetimes import CLASSES
-from zonewarden.history.overlay import ByRule, has_rule_of, read_waivers, waiver_for, waivers_in
+from zonewarden.history.overlay import ByRule, Reach, read_waivers, waiver_for, waivers_in
 from zonewarden.history.scope import Condition, among, named
 from zonewarden.history.sql import epoch_seconds
 from zonewarden.history.times import day_end, day_start
@@ -110,11 +110,11 @@ class _Days:
         sets = self._waiver_sets(view)
         if not sets:
             return
-        rules = {repo: {rule for _, waivers in held for rule in waivers} for repo, held in sets.items()}
+        reach = Reach((repo, waivers) for repo, held in sets.items() for _, waivers in held)
         query = select(violations.c.repo_id, *versions.c["from_time", "to_time", "finding"])
         query = query.select_from(violations.join(versions))
         for within in overlapping(self._eve, self._ends[-1]):
-            for row in self._connection.execute(query.where(within, has_rule_of(violations, rules))):
+            for row in self._connection.execute(query.where(within, reach.of(versions.c.resource))):
                 finding, alive = Finding.from_json(row.finding), self._days_between(row.from_time, row.to_time)
                 for days, waivers in sets[row.repo_id]:
                     if waiver := waiver_for(finding, waivers, date.min):

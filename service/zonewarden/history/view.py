@@ -37,7 +37,7 @@ class View(NamedTuple):
         return (self.period[1] if self.period else now()).date()
 
     def as_then(self, name: str) -> ColumnElement[Any]:
-        """A violation's `finding`, `severity` or `unverified` in this view. Null if it was not open."""
+        """A violation's `finding`, `resource`, `severity` or `unverified` in this view. Null if it was not open."""
         return self._of_version(versions.c[name]) if self.period else violations.c[name]
 
     def had(self, severity: str | None) -> Condition:

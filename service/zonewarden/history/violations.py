@@ -24,7 +24,7 @@ from zonewarden.core.spelling import near_miss
 from zonewarden.history.filters import NotFoundError, Scope, ViolationFilter, quoted
 from zonewarden.history.items import as_items, stored_items
 from zonewarden.history.lifetimes import LONGEST
-from zonewarden.history.overlay import may_be_waived, waivers_in
+from zonewarden.history.overlay import Reach, waivers_ever, waivers_in
 from zonewarden.history.paging import Key, Keyed, bad_cursor, page, read_cursor
 from zonewarden.history.scope import Condition, among
 from zonewarden.history.sql import unindexed
@@ -132,8 +132,9 @@ def _from_history(
         conditions += _labels(connection, wanted, violations)
     ranges = [(clock, and_(within, *conditions)) for clock, within in _ranges(view, wanted)]
     if wanted.waived:
-        narrow = may_be_waived(view, waivers_in(connection, view))
-        ranges = [(clock, part) for clock, within in ranges for part in narrow(within)]
+        in_force = waivers_ever if wanted.includes_closed and not wanted.at else waivers_in
+        reach = Reach(in_force(connection, view).items())
+        ranges = [(clock, part) for clock, within in ranges for part in reach.parts(view, within)]
     while ranges:
         heads = [_head(clock, within, after, batch) for clock, within in ranges]
         merged = union_all(*heads).subquery()

@@ -5,17 +5,19 @@ from datetime import date, timedelta
 
 from sqlalchemy import Connection, select
 
+from zonewarden.core.errors import ConfigError
 from zonewarden.core.finding import Json
+from zonewarden.history.central import policy_in_force, stored_policy
 from zonewarden.history.filters import Scope
 from zonewarden.history.overlay import candidates, waivers_in
 from zonewarden.history.paging import page_of_groups
 from zonewarden.history.view import view_of
+from zonewarden.policy.files import CONFIG_NAMES
 from zonewarden.policy.waivers import Waiver
 from zonewarden.store.tables import repos
 
 # On any day of a month, that reaches its end.
 EXPIRING_WITHIN = timedelta(days=31)
-_OWN_FILE = ".zonewarden."
 
 
 def list_waivers(
@@ -26,10 +28,16 @@ def list_waivers(
     waivers = waivers_in(connection, view)
     known = {row.id: row for row in connection.execute(select(*repos.c["id", "name", "team"]))}
 
+    central = _central_waivers(connection)
+
     def entry(repo: int, waiver: Waiver) -> tuple[int | None, Waiver]:
-        return repo if waiver.origin.startswith(_OWN_FILE) else None, waiver
+        is_own = waiver not in central and waiver.origin.rpartition(":")[0] in CONFIG_NAMES
+        return repo if is_own else None, waiver
 
     matches = Counter({entry(repo, w): 0 for repo, by_rule in waivers.items() for ws in by_rule.values() for w in ws})
+    if scope == Scope():
+        # One may be for a repository that is not tracked.
+        matches.update(dict.fromkeys(((None, waiver) for waiver in central), 0))
     for repo, finding in candidates(connection, view, waivers):
         matches.update({entry(repo, waiver) for waiver in waivers[repo][finding.rule] if waiver.matches(finding)})
     items = [
@@ -44,6 +52,15 @@ def list_waivers(
 
 def waivers_page(items: list[Json], limit: int, cursor: str | None) -> Json:
     return page_of_groups(items, lambda item: f"{item['expires']} {item['repo'] or ''}", limit, cursor)
+
+
+def _central_waivers(connection: Connection) -> set[Waiver]:
+    try:
+        policy = stored_policy(connection, policy_in_force(connection))
+    except ConfigError:
+        # Another version stored it. The repositories that it applies to still show its waivers.
+        return set()
+    return {*policy.waivers, *(waiver for entry in policy.repos for waiver in entry.waivers)} if policy else set()
 
 
 def _order(item: Json) -> tuple[str, ...]:

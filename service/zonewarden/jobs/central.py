@@ -1,13 +1,11 @@
 """The central policy travels through the database, so that every worker judges a commit by the same text."""
 
 import base64
-import tempfile
 from pathlib import Path
 
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import insert, select
 
 from zonewarden.engine.configuration import read_central
-from zonewarden.policy.central import CentralPolicy
 from zonewarden.store.columns import now
 from zonewarden.store.database import Database
 from zonewarden.store.tables import policies
@@ -35,20 +33,3 @@ class PolicyFile:
                 connection.execute(insert(policies).values(name=central.name, files=files, adopted_at=now()))
         self._seen = central.name, files
         return is_new
-
-
-def policy_in_force(connection: Connection) -> int | None:
-    newest: int | None = connection.scalar(select(func.max(policies.c.id)))
-    return newest
-
-
-def stored_policy(database: Database, policy_id: int | None) -> CentralPolicy | None:
-    if policy_id is None:
-        return None
-    with database.read() as connection:
-        stored = connection.execute(select(policies).where(policies.c.id == policy_id)).one()
-    with tempfile.TemporaryDirectory(prefix="zonewarden-") as folder:
-        for name, data in stored.files.items():
-            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, name).write_bytes(base64.b64decode(data))
-        return read_central(Path(folder, stored.name))

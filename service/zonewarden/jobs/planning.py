@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from zonewarden.git.repository import Commit
+from zonewarden.history.central import policy_in_force
 from zonewarden.history.fold.advance import advance, lock_repo
-from zonewarden.jobs.central import policy_in_force
 from zonewarden.jobs.presence import engine_in_force
 from zonewarden.store.columns import Row, now
 from zonewarden.store.database import Database

@@ -16,10 +16,10 @@ from zonewarden.core.text import printable
 from zonewarden.engine.version import engine_version
 from zonewarden.git.command import GitError, abort_running
 from zonewarden.git.remote import DETACHED, CommitGoneError, Mirror, Remote, remote_for
+from zonewarden.history.central import stored_policy
 from zonewarden.history.fold.advance import lock_repo
 from zonewarden.jobs import presence, queue
 from zonewarden.jobs.background import repeating
-from zonewarden.jobs.central import stored_policy
 from zonewarden.jobs.follower import Follower, FollowerCache
 from zonewarden.jobs.queue import Job, LeaseLostError
 from zonewarden.jobs.running import InterruptedEvaluationError, JobRun
@@ -119,8 +119,8 @@ class Worker:
                 _log.warning("a mirror could not be read, and was fetched anew")
 
     def _read_central(self, policy_id: int | None) -> CentralPolicy | None:
-        with _no_fault_of_the_commit():
-            return stored_policy(self._database, policy_id)
+        with _no_fault_of_the_commit(), self._database.read() as connection:
+            return stored_policy(connection, policy_id)
 
     def _check(self, *_: int) -> None:
         if self._stopping() or self._lease_lost:

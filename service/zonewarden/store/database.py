@@ -133,6 +133,8 @@ def _postgres_engine(url: URL, lease_seconds: float) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
         connection.execute("SET TIME ZONE 'UTC'")
+        # Compiling a union of many index ranges takes longer than running it.
+        connection.execute("SET jit = off")
         connection.commit()
 
     @event.listens_for(engine, "begin")
