@@ -30,12 +30,18 @@ def pair_findings(
 
     pair_by(_shared_fault, lambda before, after: before.unit != after.unit and bool({*before.roots} & {*after.roots}))
     pair_by(_fault_anywhere, lambda before, _: not exists(before))
+    # An overlay that comes, goes or breaks gives the object of the same lines another name or namespace.
+    pair_by(_same_lines, lambda before, after: before.unit != after.unit and not exists(before))
     return pairs
 
 
 def _shared_fault(finding: Finding) -> Hashable:
     home = finding.resource and (finding.resource.kind, finding.resource.path)
     return finding.rule, finding.cluster, finding.subject, finding.primary.path, home
+
+
+def _same_lines(finding: Finding) -> Hashable:
+    return _shared_fault(finding), finding.primary.line
 
 
 def _fault_anywhere(finding: Finding) -> Hashable:

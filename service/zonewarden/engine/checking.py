@@ -10,6 +10,7 @@ from zonewarden.core.placements import PlacementRecord
 from zonewarden.engine.custom_rules import custom_verdicts
 from zonewarden.engine.outcome import NOTHING, Draft, Outcome, make_finding, one_line, reported_severity
 from zonewarden.engine.records import placement_record
+from zonewarden.manifests.reader import is_candidate
 from zonewarden.model.borrowers import Borrower
 from zonewarden.model.companions import Service
 from zonewarden.model.entity import Entity, Unread
@@ -159,10 +160,12 @@ class _Inspection:
 
     def _watch(self) -> None:
         entity, unit = self.entity, self.entity.home.unit
+        # A patch that cannot be read may set any field.
+        is_known = not any(map(is_candidate, unit.lost))
         for rule, field, value, location in watches_of(entity, self.scope) if self.is_gke else ():
             if severity := reported_severity(self.policy, rule, all_rules()[rule].severity, unit):
                 names = (entity.resource, entity.cluster_name, unit.name, one_line(field))
-                self.watched.append(WatchedField(rule, severity, *names, value, location))
+                self.watched.append(WatchedField(rule, severity, *names, value if is_known else None, location))
 
     def _apply_custom_rules(self) -> None:
         entity = self.entity

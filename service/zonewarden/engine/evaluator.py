@@ -140,6 +140,7 @@ class Evaluator:
         if unit.incomplete or unit.broken:
             is_partly_read = bool(unit.objects or unit.broken)
             self._incomplete.change([(unit.name, is_partly_read), (unit.path, is_partly_read)], by)
+        self._incomplete.change(((path, True) for path in unit.lost), by)
 
     def _clusters_of(self, unit: Unit) -> list[ClusterConfig | None]:
         if unit.cluster:

@@ -32,6 +32,8 @@ class Unit(NamedTuple):
     incomplete: bool = False
     # Set where the configuration names its cluster.
     cluster: str | None = None
+    # Files that it names, and that are missing or cannot be read.
+    lost: frozenset[str] = frozenset()
 
 
 # By name: every unit that is new or may have changed, and None for each that is gone.

@@ -45,9 +45,12 @@ def _filled(unit: Unit, inputs: Inputs, renderer: Renderer, sketch: Sketch, whol
         inputs.repeatable = not isinstance(error, InterruptedRenderError)
         gaps.append(_failure(root, error))
         objects, incomplete = [_as_sketched(draft) for draft in drafts], True
-    objects += (_as_sketched(draft) for draft in sketch.drafts if draft.phantom)
+    # A patch is judged alone where its target is not in Git, but not where that may be in a broken file.
+    if not any(layer.broken for layer in sketch.layers.values()):
+        objects += (_as_sketched(draft) for draft in sketch.drafts if draft.phantom)
     objects += (fragment for layer in sketch.layers.values() for fragment in layer.fragments)
-    return unit._replace(objects=tuple(objects), gaps=tuple(sorted(set(gaps))), incomplete=incomplete)
+    lost = frozenset(path for layer in sketch.layers.values() for path in layer.lost)
+    return unit._replace(objects=tuple(objects), gaps=tuple(sorted(set(gaps))), incomplete=incomplete, lost=lost)
 
 
 def _build(renderer: Renderer, sketch: Sketch, whole: bool) -> Sequence[Manifest]:

@@ -53,6 +53,10 @@ class Layer:
     used: set[str] = field(default_factory=set)
     gaps: list[Gap] = field(default_factory=list)
     incomplete: bool = False
+    # Files that it names, and that are missing or cannot be read.
+    lost: set[str] = field(default_factory=set)
+    # It, or one of its resources, does not parse.
+    broken: bool = False
 
     @property
     def is_component(self) -> bool:

@@ -49,7 +49,7 @@ def read_layer(inputs: Inputs, path: str) -> Layer | None:
 
 def _salvage(inputs: Inputs, layer: Layer) -> Layer:
     """What a broken kustomization names is not judged without the patches that it seems to have."""
-    layer.incomplete, text = True, ""
+    layer.incomplete, layer.broken, text = True, True, ""
     with suppress(UnreachableError):
         text = decode(inputs.read(layer.path))
     if _CHANGES_VALUES.search(text):
@@ -123,6 +123,7 @@ class _Reader:
                 found._replace(root=_as_kustomize_reads(found.root, lines)) for found in file.objects
             )
             self._layer.incomplete |= bool(file.gaps)
+            self._layer.broken |= bool(file.broken)
             self._layer.gaps += file.gaps
 
     def _include(self, reference: Node) -> Include:
@@ -193,6 +194,7 @@ class _Reader:
                     data |= self._variables(self._file(reference))
                 except UnreachableError as error:
                     self._gap(reference, f"the env file {_shown(reference)} {error}, so its values are unknown")
+                    self._lose(reference)
                     lacking = reference
             for literal in entry["literals"].elements:
                 key, _, value = string(literal).partition("=")
@@ -247,6 +249,12 @@ class _Reader:
         except UnreachableError as error:
             named = f"inline {what}" if _is_inline(reference) else f"{what} {_shown(reference)}".strip()
             self._gap(reference, f"the {named} {error}", incomplete)
+            self._lose(reference)
+
+    def _lose(self, reference: Node) -> None:
+        if not _is_inline(reference) and not _REMOTE.match(string(reference)):
+            with suppress(UnreachableError):
+                self._layer.lost.add(self._resolve(reference))
 
     def _gap(self, place: Node, reason: str, incomplete: bool = False) -> None:
         self._layer.gaps.append(Gap(place.path, place.line, reason))
