@@ -4,7 +4,7 @@
   description: Fail on any GKE placement or reservation error in the repository.
   entry: zonewarden scan
   language: python
-  files: (?i)\.(ya?ml|json|tpl|env)$|(^|/)Kustomization$
+  files: (?i)\.(ya?ml(\.\w+)?|json|tpl|env)$|(^|/)Kustomization$
   pass_filenames: false
 
 - id: zonewarden-new

@@ -115,3 +115,14 @@ def test_migrate_twice(run):
 def test_a_wrong_setting_is_named(run, name, value):
     error = run("sync", status=2, **{f"ZONEWARDEN_{name}": value}).stderr
     assert (f"ZONEWARDEN_{name}" in error, "s3cret" in error) == (True, False)
+
+
+def test_sync_takes_a_tracked_name(run, database, git_repo):
+    first = git_repo.commit({"web.yaml": BAD})
+    run("repos", "add", git_repo.path, "--name", "acme/shop")
+    run("sync", "acme/shop")
+    assert stretches(database, CORRELATED) == [(first, "baseline", None, None)]
+
+
+def test_a_mistyped_command_gets_a_suggestion(run):
+    assert "Did you mean 'violations'?" in run("violatons", status=2).stderr

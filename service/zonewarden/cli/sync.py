@@ -13,7 +13,7 @@ from zonewarden.core.text import printable
 def command(context: click.Context, sources: tuple[str, ...]) -> None:
     """Track each path or URL, get its new commits evaluated, and exit.
 
-    With no source it syncs every tracked repository. With a broker it waits for the workers.
+    A tracked repository can be given by its name. With no source it syncs every tracked repository. With a broker it waits for the workers.
     """
     from zonewarden.cli.progress import sync_progress
     from zonewarden.cli.services import broker, health_table, started

@@ -68,9 +68,12 @@ def track(database: Database, wishes: Sequence[Wish]) -> list[Row]:
 def track_each(database: Database, sources: Sequence[str]) -> tuple[list[Row], list[str]]:
     """The repositories that are now tracked, and why each of the other sources cannot be."""
     added, errors = [], []
+    with database.read() as connection:
+        by_name = {repo.name: repo for repo in tracked(connection)} if sources else {}
     for source in sources:
         try:
-            added += track(database, [Wish(source)])
+            is_name = source in by_name and not os.path.lexists(source)
+            added += [by_name[source]] if is_name else track(database, [Wish(source)])
         except DatabaseUnavailableError:
             raise
         except ZonewardenError as error:
