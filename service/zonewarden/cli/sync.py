@@ -13,7 +13,8 @@ from zonewarden.core.text import printable
 def command(context: click.Context, sources: tuple[str, ...]) -> None:
     """Track each path or URL, get its new commits evaluated, and exit.
 
-    A tracked repository can be given by its name. With no source it syncs every tracked repository. With a broker it waits for the workers.
+    A tracked repository can be given by its name. With no source it syncs all of them. With a broker it
+    waits for the workers.
     """
     from zonewarden.cli.progress import sync_progress
     from zonewarden.cli.services import broker, health_table, started
