@@ -8,8 +8,6 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.synthetic import write_repository
-
 
 class Cost(NamedTuple):
     seconds: float
@@ -54,7 +52,9 @@ def backfill(repository: Path, scratch: Path) -> dict[str, float]:
 
 
 def scale(repository: Path, scratch: Path) -> dict[str, float]:
-    small, large = in_turns(3, scan_of(repository), scan_of(write_repository(scratch / "large", 100_000, 1)))
+    # In a process of its own: a child's peak memory starts at its parent's.
+    subprocess.run([sys.executable, "-m", "benchmarks.synthetic", scratch / "large", "100000", "1"], check=True)
+    small, large = in_turns(3, scan_of(repository), scan_of(scratch / "large"))
     figures = {"large_s": large.seconds, "large_mb": large.megabytes}
     return figures | {"time_ratio": large.seconds / small.seconds, "memory_ratio": large.megabytes / small.megabytes}
 

@@ -4,6 +4,7 @@ import re
 import sys
 from bisect import bisect_right
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from zonewarden.manifests.node import Node
 from zonewarden.render.helm.rewriting import ACTION
@@ -17,6 +18,7 @@ _TOKEN = re.compile(
 _KEYWORD = re.compile(r"\{\{-?\s*(/\*|\w*)")
 _ASSIGNMENT = re.compile(r"(\$\w+)\s*(?:,|:?=)")
 _OPENERS = ("if", "with", "range", "define", "block")
+_LONGEST_KEPT = 64_000
 
 
 @dataclass(eq=False)
@@ -133,3 +135,11 @@ class Outline:
         word = re.compile(rf"(?<=[\s\[,\"']){re.escape(text)}(?=[\s\],\"']|$)")
         found = word.search(self._masked, key.offset, min(key.end, key.offset + 4000)) if text else None
         return found and Node(text, self._path, *self._position(found.start()), len(text))
+
+
+_kept_outline = lru_cache(maxsize=256)(Outline)
+
+
+def outline_of(path: str, text: str) -> Outline:
+    """From one render of a chart to the next, nearly all of its templates stay the same."""
+    return _kept_outline(path, text) if len(text) <= _LONGEST_KEPT else Outline(path, text)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from zonewarden.manifests.node import MISSING, Node
 from zonewarden.render.helm.chart import Chart
-from zonewarden.render.helm.outline import Key, Outline
+from zonewarden.render.helm.outline import Key, outline_of
 from zonewarden.render.helm.rewriting import INCLUDE
 from zonewarden.render.helm.values import seen_by_subchart
 from zonewarden.render.nodes import placed, string, top_of
@@ -55,7 +55,7 @@ class Tracer:
     def __init__(self, chart: Chart, values: Node, blank_is_unknown: bool) -> None:
         self._chart = chart
         self._blank_is_unknown = blank_is_unknown
-        self._outlines = {name: Outline(chart.origins[name], text) for name, text in chart.templates.items()}
+        self._outlines = {name: outline_of(chart.origins[name], text) for name, text in chart.templates.items()}
         self._by_path = {chart.origins[name]: outline for name, outline in self._outlines.items()}
         self._definitions = {name: key for o in self._outlines.values() for name, key in o.definitions.items()}
         self._hints: dict[Key, _Hints] = {}
@@ -72,7 +72,9 @@ class Tracer:
         self._values = self._scopes[scope]
         outline = self._outlines.get(template)
         documents = outline.documents if outline else [Key("", top_of(self._chart.path))]
-        document = max(documents, key=lambda candidate: self._document_fit(output, candidate))
+        document = documents[0]
+        if documents[1:]:
+            document = max(documents, key=lambda candidate: self._document_fit(output, candidate))
         first = next((key.node for key in document.children), document.node)
         self._cursor = 0
         return self._fill(output, document, Node(None, first.path, first.line, first.key_column or 1), ())
@@ -83,9 +85,11 @@ class Tracer:
 
     def _agreement(self, output: Node, key: Key, depth: int) -> int:
         """How much of the output the key has written out, less what it contradicts."""
-        if string(output):
-            return 0 if not key.node.value else 1 if key.node.value == string(output) else -1
-        children = self._hints_at(key).children if depth else ()
+        if text := string(output):
+            return 0 if not key.node.value else 1 if key.node.value == text else -1
+        if not depth:
+            return 0
+        children = self._hints_at(key).children
         parts = output.elements[:_MOST_ELEMENTS] or [output]
         return sum(
             max((self._agreement(value, child, depth - 1) + 1 for child in children if child.name == name), default=0)
@@ -116,7 +120,9 @@ class Tracer:
             return traced(output, source)
         if not candidates:
             return self._fill(output, _only_actions(parent), stand_in(place), trail)
-        key = max(fitting or candidates, key=lambda k: (self._agreement(output, k, 2), k.offset > self._cursor))
+        key, *rivals = fitting or candidates
+        if rivals:
+            key = max([key, *rivals], key=lambda k: (self._agreement(output, k, 2), k.offset > self._cursor))
         self._cursor = key.offset
         return self._fill(output, key, key.node, trail)
 
