@@ -21,3 +21,8 @@ def listing(words: Iterable[object], last: str = "and", most: int = 6) -> str:
 
 def counted(number: float, noun: str, plural: str = "") -> str:
     return f"{number:,.10g} {noun if number == 1 else plural or noun + 's'}"
+
+
+def whole_number(text: str, most_digits: int = 8) -> int | None:
+    """None unless it is nothing but ASCII digits, and few enough to be a count."""
+    return int(text) if text.isascii() and text.isdigit() and len(text) <= most_digits else None

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection
 from itertools import product
 
+from zonewarden.core.text import whole_number
 from zonewarden.manifests.node import MISSING, Node
 from zonewarden.model import labels
 from zonewarden.model.entity import ALL_TOPICS, NO_TOPICS, Stated, Topic, Topics
@@ -169,9 +170,8 @@ class Term:
 
 
 def _number(text: Stated[str] | None) -> Stated[int] | None:
-    if not text or not (text.value.isascii() and text.value.isdigit() and len(text.value) < 9):
-        return None
-    return Stated(int(text.value), text.node) if int(text.value) else None
+    number = whole_number(text.value) if text else None
+    return Stated(number, text.node) if text and number else None
 
 
 def read_terms(title: str, selector: Node, required: Node) -> list[Term]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 
+from zonewarden.core.text import whole_number
 from zonewarden.manifests.node import MISSING, Node
 from zonewarden.model import labels
 from zonewarden.model.entity import NO_TOPICS, Home, Key, Stated, Topic, stated
@@ -134,8 +135,8 @@ class Workload(NodeConsumer):
         node = self.template.replicas
         if self.resource.group == "serving.knative.dev":
             node = self.metadata["annotations"][_MIN_SCALE[0]] or self.metadata["annotations"][_MIN_SCALE[1]]
-            if (text := node.text) and text.isascii() and text.isdigit() and len(text) < 9:
-                return Stated(int(text), node)
+            if (number := whole_number(node.text or "")) is not None:
+                return Stated(number, node)
         if self.resource.group == "ray.io" and not node:
             node = self.template.trail[-3][1]["minReplicas"]
         if node:

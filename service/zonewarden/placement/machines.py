@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from zonewarden.catalog.catalog import Catalog
 from zonewarden.catalog.hardware import BuiltinClass, MachineType, TpuShape
-from zonewarden.core.text import listing
+from zonewarden.core.text import listing, whole_number
 from zonewarden.manifests.node import Node
 from zonewarden.model.entity import Stated
 from zonewarden.model.node_spec import NO_HARDWARE, Hardware
@@ -201,13 +201,11 @@ def tpu_shapes(machines: Machines, catalog: Catalog) -> list[TpuShape]:
         return []
     if shapes := [shape for shape in listed if shape.topology == topology.value]:
         return shapes
-    sides = topology.value.split("x")
-    is_even_cube = len(sides) == 3 and all(
-        s.isascii() and s.isdigit() and len(s) < 6 and int(s) % 2 == 0 < int(s) for s in sides
-    )
+    sides = [whole_number(side, most_digits=5) or 0 for side in topology.value.split("x")]
+    is_even_cube = len(sides) == 3 and all(side and side % 2 == 0 for side in sides)
     if not is_even_cube or listed[-1].topology.count("x") != 2:
         return []
-    return [listed[-1]._replace(topology=topology.value, chips_per_host=4, hosts=math.prod(map(int, sides)) // 4)]
+    return [listed[-1]._replace(topology=topology.value, chips_per_host=4, hosts=math.prod(sides) // 4)]
 
 
 def slice_hosts(machines: Machines, catalog: Catalog, chips: float = 0) -> int:

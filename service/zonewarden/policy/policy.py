@@ -76,9 +76,6 @@ class Policy:
         level, floor = self._levels.get(rule, found), self._floors.get(rule)
         return floor if floor and (level is None or floor.rank > level.rank) else level
 
-    def is_locked(self, rule: str) -> bool:
-        return rule in self._locked
-
     def for_part(self) -> Self:
         """For a scan of some files only, where the absence of an object proves nothing."""
         part = copy(self)

@@ -2,7 +2,7 @@
 
 from zonewarden.core.finding import Severity
 from zonewarden.core.spelling import near_miss
-from zonewarden.core.text import listing
+from zonewarden.core.text import listing, whole_number
 from zonewarden.manifests.node import Node
 from zonewarden.manifests.placeholders import may_become
 from zonewarden.model import labels
@@ -257,6 +257,6 @@ def _blocking_field(budget: DisruptionBudget, workload: Workload, scope: Scope) 
     if None in counts or not (total := sum(count or 0 for count in counts)):
         return None
     floor, text = budget.min_available.integer, budget.min_available.text or ""
-    if text.endswith("%") and text[:-1].isascii() and text[:-1].isdigit() and len(text) < 5:
-        floor = -(-total * int(text[:-1]) // 100)
+    if text.endswith("%") and (percent := whole_number(text[:-1], most_digits=3)) is not None:
+        floor = -(-total * percent // 100)
     return budget.min_available if floor is not None and floor >= total else None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from zonewarden.core.finding import Location, Severity
 from zonewarden.core.spelling import near_miss
-from zonewarden.core.text import counted, listing
+from zonewarden.core.text import counted, listing, whole_number
 from zonewarden.manifests.node import Node
 from zonewarden.model import labels
 from zonewarden.model.entity import Stated, Topic
@@ -271,10 +271,8 @@ def cannot_surge(placement: Placement, scope: Scope) -> Verdicts:
 def _share(node: Node, replicas: int) -> int | None:
     """A number of Pods, or a percentage rounded down."""
     text = str(node.value) if node else "25%"
-    digits = text.removesuffix("%")
-    if not (digits.isascii() and digits.isdigit() and len(digits) < 9):
-        return None
-    return math.floor(replicas * int(digits) / 100) if text.endswith("%") else int(digits)
+    number = whole_number(text.removesuffix("%"))
+    return math.floor(replicas * number / 100) if number is not None and text.endswith("%") else number
 
 
 def _counted_replicas(placement: Placement, scope: Scope) -> Stated[int] | None:
