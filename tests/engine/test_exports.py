@@ -6,11 +6,11 @@ import pytest
 
 from tests.engine.support import application, evaluated, export_of, joined, loud, on_pool, pool, terraform
 from tests.rules.support import compute_class, deployment
+from zonewarden.core.foreign import ForeignTree
 from zonewarden.core.tree import MemoryTree
 from zonewarden.engine.configuration import policy_for, read_central
 from zonewarden.engine.evaluator import Evaluator
 from zonewarden.engine.exports import Exports, Others
-from zonewarden.render.foreign import ForeignTree
 
 INFRA = {"main.tf": terraform("prod", "web", project="acme")}
 TO_PROD = {"app.yaml": application("name: prod")}

@@ -11,15 +11,17 @@ from sqlalchemy import func, select
 
 from tests.faults.cluster import FAULTS, Cluster
 from tests.support import pipeline
+from tests.support.joined import APPLICATION
 from tests.support.manifests import APART, CORRELATED, ON_PROD, TOGETHER, compute_class, deployment
 from tests.support.records import open_at, rows, whole_record
 from tests.support.repos import GitRepo
 from tests.support.servers import wait_until
 from tests.support.stories import Story
 from tests.support.totals import Listed
-from zonewarden.history.queries.filters import RepoFilter
+from zonewarden.history.queries.filters import RepoFilter, ViolationFilter
 from zonewarden.history.queries.health import repo_states
 from zonewarden.history.queries.records import Status
+from zonewarden.history.queries.violations import all_violations
 from zonewarden.jobs.export_parts import digests_in_use, load_parts
 from zonewarden.jobs.repos import RepoSpec, track
 from zonewarden.settings import Settings
@@ -28,6 +30,8 @@ from zonewarden.store.tables import evaluations, jobs, processes, repos, violati
 
 REPOSITORIES = 3
 COMMITS_PER_FAULT = 2
+ONE_ZONE = "us-central1-a"
+APP_URL = "\nurls: [https://example.com/acme/app]"
 
 
 @dataclass
@@ -51,8 +55,11 @@ class Campaign:
         self.stories = {name: Story(cluster.folder / name, Random(random.random())) for name in names}
         self.served = {name: GitRepo(cluster.git.root / name) for name in names}
         # The platform's class decides whether the application has a violation.
-        self.joined = {name: GitRepo(cluster.git.root / name) for name in ("platform", "app")}
-        self.joined["app"].commit(ON_PROD | {"web.yaml": deployment(compute_class="general")})
+        self.joined = {name: GitRepo(cluster.git.root / name) for name in ("platform", "app", "gitops")}
+        # The other fault is handed back and forth, as the third repository starts and ceases to deploy it.
+        app = {"web.yaml": deployment(compute_class="general"), "deploy/cart.yaml": deployment("cart", ONE_ZONE)}
+        self.joined["app"].commit(ON_PROD | app | {".zonewarden.yaml": ON_PROD[".zonewarden.yaml"] + APP_URL})
+        self.joined["gitops"].commit({"README.md": "Notes."})
         self.joined["platform"].commit(ON_PROD | {"class.yaml": compute_class(zones=APART)})
         self.breaking = []
         sources = [cluster.git.url(name) for name in [*names[1:], *self.joined]]
@@ -66,6 +73,7 @@ class Campaign:
                 tip = commits[(len(commits) - 1) * number // len(self.kinds)]
                 self.served[name].git("update-ref", "refs/heads/main", tip)
             self._move_class()
+            self._hand_over()
             until = time.monotonic() + self.random.uniform(0.3, 1.7)
             wait_until(lambda until=until: self._watch() and time.monotonic() > until, "the next fault")
             busy = self._has_work()
@@ -83,6 +91,7 @@ class Campaign:
                 for ours, theirs in zip_longest(stored[part], expected[part]):
                     assert ours == theirs, f"{name}, {part}: {ours} is not {theirs}"
         self._check_joined()
+        self._check_handed_over()
         self._check_derived()
         self.tally.evaluations = len(rows(self.undisturbed, evaluations))
         self.tally.violations = len(rows(self.undisturbed, violations))
@@ -93,6 +102,10 @@ class Campaign:
         commit = platform.commit({"class.yaml": compute_class(zones=TOGETHER if is_breaking else APART)})
         self.breaking += [commit] * is_breaking
 
+    def _hand_over(self):
+        gitops = self.joined["gitops"]
+        gitops.commit({"web.yaml": APPLICATION if gitops.commits % 2 else None})
+
     def _check_joined(self):
         """A commit that the platform made while it could not be fetched may be hidden, but no other is ever blamed."""
         (app,) = rows(self.cluster.database, repos, repos.c.name == "app")
@@ -101,6 +114,12 @@ class Campaign:
         assert [v.unverified for v in found if v.state == "open"] == [False] * is_broken
         blamed = [v.opened_commit for v in found if v.opened_reason == "introduced"]
         assert blamed == [commit for commit in self.breaking if commit in blamed]
+
+    def _check_handed_over(self):
+        with self.cluster.database.read() as connection:
+            found = all_violations(connection, ViolationFilter(state="all", rule="ha-single-zone"))
+            carts = [(v.repo, v.state, v.opened.repo) for v in found if v.repo in self.joined]
+        assert carts == [("app" if self.joined["gitops"].commits % 2 else "gitops", "open", "app")]
 
     def _check_derived(self):
         """The pollers have been counting and pruning through every fault."""
@@ -158,6 +177,7 @@ class Campaign:
             }
             idle = connection.scalar(select(jobs.c.id).limit(1)) is None
             idle &= not connection.scalar(select(func.count(repos.c.held_seq)))
+            idle &= not connection.scalar(select(func.count(evaluations.c.handover)))
             pins = select(evaluations.c.pins).join(repos).where(evaluations.c.seq == repos.c.planned_seq)
             idle &= not any(pinned and pinned["failed"] for pinned in connection.scalars(pins))
         return idle and state == {name: (repo.head, None, None) for name, repo in (self.served | self.joined).items()}

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support import pipeline
+from tests.support.joined import Organisation
 from zonewarden.engine.evaluator import Evaluator
 from zonewarden.engine.version import engine_version
 from zonewarden.jobs import heartbeat
@@ -55,3 +56,8 @@ def poisoned(monkeypatch):
 
     monkeypatch.setattr(Evaluator, "evaluate", evaluate_or_raise)
     return commits
+
+
+@pytest.fixture
+def org(tmp_path, database, settings):
+    return Organisation(tmp_path, database, settings)

@@ -1,17 +1,15 @@
 """Several repositories are judged together, and a commit in one is credited with what it does to another."""
 
 import shutil
-from datetime import timedelta
 from random import Random
 
 import pytest
 from sqlalchemy import update
 
-from tests.scanner.samples import waiver
 from tests.support import pipeline
+from tests.support.joined import APPLICATION, deploying, gate
 from tests.support.manifests import APART, BAD, CORRELATED, GOOD, ON_PROD, TOGETHER, compute_class, deployment
 from tests.support.records import rows, whole_record
-from tests.support.repos import FIRST_DAY, GitRepo
 from zonewarden.core.finding import Finding, Severity
 from zonewarden.engine.evaluator import Evaluator
 from zonewarden.history.queries.owners import Owners
@@ -28,47 +26,6 @@ from zonewarden.store.database import open_database
 from zonewarden.store.tables import evaluations, export_parts, exports, jobs, tips, violations
 
 APP = ON_PROD | {"web.yaml": deployment(compute_class="general")}
-APPLICATION = """\
-apiVersion: argoproj.io/v1alpha1
-kind: Application
-metadata: {name: web}
-spec: {source: {repoURL: "git@example.com:acme/app.git", path: deploy}, destination: {name: prod}}
-"""
-
-
-class Organisation:
-    """Each commit is a day later than the one before, whichever repository it is in."""
-
-    def __init__(self, folder, database, settings):
-        self.folder, self.database, self.settings, self.repos, self.days = folder, database, settings, {}, 0
-
-    def commit(self, name, files):
-        if name not in self.repos:
-            self.repos[name] = GitRepo(self.folder / name)
-            self.repos[name].git("remote", "add", "origin", f"https://example.com/acme/{name}")
-        self.days += 1
-        return self.repos[name].commit(files, author=name, when=FIRST_DAY + timedelta(self.days))
-
-    def platform(self, zones):
-        return self.commit("platform", ON_PROD | {"class.yaml": compute_class(zones=zones)})
-
-    def track(self, *names):
-        return [
-            repo.id
-            for repo in track(self.database, [RepoSpec(str(self.folder / name)) for name in names or self.repos])
-        ]
-
-    def sync(self, *names):
-        return pipeline.sync_ids(self.database, self.settings, self.track(*names))
-
-    def story(self, rule=CORRELATED):
-        found = rows(self.database, violations, violations.c.rule == rule)
-        return [(v.opened_repo, v.opened_commit, v.opened_reason, v.closed_commit, v.closed_reason) for v in found]
-
-
-@pytest.fixture
-def org(tmp_path, database, settings):
-    return Organisation(tmp_path, database, settings)
 
 
 @pipeline.on_both_databases
@@ -145,10 +102,6 @@ def open_violations(org, rule=CORRELATED):
     return rows(org.database, violations, violations.c.rule == rule, violations.c.state == "open")
 
 
-def deploying(repo):
-    return {f"{repo}.yaml": APPLICATION.replace("web", repo).replace("acme/app", f"acme/{repo}")}
-
-
 @pytest.fixture
 def deployed(org):
     """One repository deploys the class of a second and the workload of a third."""
@@ -196,28 +149,27 @@ def test_a_fault_that_a_third_repository_causes_reaches_the_workloads_owner(depl
     assert [(f.rule, f.severity) for f in gate(deployed, "platform")] == [(rule, Severity.ERROR)]
 
 
+def test_the_gate_and_the_history_stop_a_class_in_use_being_taken_off_its_cluster(deployed):
+    deployed.commit("gitops", {"platform.yaml": None})
+    deployed.sync()
+    assert len(open_violations(deployed, "dependency-removed")) == 1
+    assert [(f.rule, f.severity) for f in gate(deployed, "gitops")] == [("dependency-removed", Severity.ERROR)]
+
+
+def test_a_class_may_be_left_to_a_repository_whose_deployment_is_not_in_view(org):
+    org.commit("platform", {"class.yaml": compute_class(zones=APART)})
+    own = {"deploy/web.yaml": APP["web.yaml"], "deploy/class.yaml": compute_class(zones=APART)}
+    org.commit("app", deploying("app") | own)
+    org.commit("app", {"deploy/class.yaml": None})
+    assert not gate(org, "app")
+
+
 def test_a_second_definition_of_a_class_fixes_nothing(org):
     org.platform(TOGETHER)
     org.commit("app", APP)
     org.commit("app", {"class.yaml": compute_class(zones=APART)})
     org.sync()
     assert [violation.unverified for violation in open_violations(org)] == [True]
-
-
-def gate(org, name):
-    others = [str(org.folder / other) for other in org.repos if other != name]
-    with open_input([str(org.folder / name)], since="HEAD~1") as target:
-        return run_scan(target, Evaluator(), others=others).findings
-
-
-@pytest.mark.parametrize("is_waived", [False, True])
-def test_to_the_gate_an_old_fault_is_not_new_for_being_deployed(org, is_waived):
-    org.commit("app", {"deploy/web.yaml": BAD} | ({".zonewarden.yaml": waiver("web")} if is_waived else {}))
-    org.commit("gitops", {"README.md": "Notes."})
-    org.commit("gitops", deploying("app"))
-    assert [finding.rule for finding in gate(org, "gitops")] == [CORRELATED] * is_waived
-    org.commit("gitops", {"app.yaml": None})
-    assert not [finding for finding in gate(org, "gitops") if not finding.waived]
 
 
 def test_a_commit_that_crashes_its_export_holds_up_nothing(org, monkeypatch):

@@ -3,8 +3,8 @@ import pytest
 from tests.render.repos import WEB, Link, comparable, pod, tree_of
 from tests.render.targets.declarations import REMOTE_CHART, URL, WEB_CHART, WEB_ROOT, application, flux, manifest
 from zonewarden.config.policy import Policy
+from zonewarden.core.foreign import ForeignTree, split_path
 from zonewarden.core.tree import UnreadableFileError
-from zonewarden.render.foreign import ForeignTree, split_path
 from zonewarden.render.loader import Loader
 
 OTHER = "git@git.example.com:Acme/apps.git"

@@ -128,5 +128,5 @@ def test_a_file_that_another_repository_deploys_keeps_its_owner(database, settin
 
     git_repo.commit({"shop.yaml": None})
     sync(database, settings, git_repo.path)
-    closed = client.get("/api/v1/violations?owner=@acme/shop&state=closed").json()["items"]
-    assert [violation["repo"] for violation in closed].count("deploy") == 2
+    listed = client.get("/api/v1/violations?owner=@acme/shop&state=all").json()["items"]
+    assert [(violation["repo"], violation["state"]) for violation in listed] == [("app", "open")] * 2

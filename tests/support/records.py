@@ -43,6 +43,8 @@ def whole_record(database, name):
     times = {row.seq: row.time for row in looks} | {None: None}
 
     def when(seq, time):
+        if seq == 0:
+            return "in another repository"
         assert time == times[seq]
         return place[seq], time if seq and seq < first_seen else None
 
@@ -57,7 +59,7 @@ def whole_record(database, name):
             {
                 "opened": (when(v.opened_seq, v.opened_time), v.opened_commit, v.opened_author, v.opened_reason),
                 "closed": (when(v.closed_seq, v.closed_time), v.closed_commit, v.closed_author, v.closed_reason),
-                "now": (v.state, v.unverified, v.finding),
+                "now": (v.state, v.unverified, v.finding, v.is_handed_over, bool(v.first_id)),
                 "versions": lives[v.id],
             }
             for v in ours(violations)

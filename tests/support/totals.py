@@ -49,7 +49,9 @@ class Listed:
         return True
 
     def latest(self, violation):
-        return self._latest.get(violation.id, violation)
+        """What was handed over is counted as it last was in each repository."""
+        latest = self._latest.get(violation.id, violation)
+        return latest if latest.repo == violation.repo else violation
 
     def _is_owned(self, violation):
         return self.scope.owner in (None, *map(str.lower, self.latest(violation).owners))
@@ -106,4 +108,6 @@ class Listed:
         for repo in list_repos(self.connection, self.scope):
             assert levels_of(repo.open) == Counter(level(v) for v in listed if v.repo == repo.name)
         for item in list_waivers(self.connection, self.scope) if self.scope.owner is None else ():
-            assert item.matches == sum(item.repo in (None, v.repo) and item.waiver.matches(v.finding) for v in listed)
+            inherited = item.waiver._replace(inherited_from=item.repo)
+            as_held = ((item.waiver if item.repo in (None, v.repo) else inherited, v) for v in listed)
+            assert item.matches == sum(waiver.matches(v.finding) for waiver, v in as_held)

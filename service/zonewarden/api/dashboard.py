@@ -157,7 +157,8 @@ def _total(connection: Connection, wanted: ViolationFilter, on_this_page: int) -
 @_page("/violations/{id}")
 def violation(connection: Connection, id: ViolationId, at: AtCommitOrTime = None) -> Json:
     """The page shows today's state. `at` says only that the reader came from a list of the past."""
-    item, story = one_violation(connection, id), timeline(connection, id)
+    item = one_violation(connection, id)
+    story = timeline(connection, item.id or id)
     return {
         "item": item,
         "repo": repo_states(connection, RepoFilter(item.repo))[0],

@@ -10,8 +10,9 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 from pydantic import Field, create_model
 
 from zonewarden.core.finding import Finding, Json, Location, Severity
+from zonewarden.core.records import Layout
 from zonewarden.history.queries.filters import parameters_of
-from zonewarden.history.queries.records import Item, Layout, Page, RepoService, TipCoverage, ViolationPage, layouts
+from zonewarden.history.queries.records import Item, Page, RepoService, TipCoverage, ViolationPage, layouts
 from zonewarden.placement.outage import LostService
 from zonewarden.placement.records import PlacementRecord
 

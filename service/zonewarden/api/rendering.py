@@ -14,6 +14,7 @@ from starlette.responses import HTMLResponse
 from zonewarden.api.access import SESSION_COOKIE
 from zonewarden.api.source import commit_url, excerpts, line_url
 from zonewarden.core.finding import Json
+from zonewarden.core.foreign import with_readable_paths
 from zonewarden.core.text import counted, listing, printable
 from zonewarden.history.queries.filters import NONE
 from zonewarden.history.queries.records import Event, public_json
@@ -21,7 +22,6 @@ from zonewarden.history.times import rough_duration, stamp
 from zonewarden.output.chart import trend_chart
 from zonewarden.output.clusters import BOUND_BY, asked, cluster_facts, consumers, pool_traits
 from zonewarden.placement.records import PlacementRecord
-from zonewarden.render.foreign import with_readable_paths
 from zonewarden.reports.content import ends_soon
 
 

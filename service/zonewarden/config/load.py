@@ -37,7 +37,7 @@ def load_policy(
     custom_rules = list(precedence.custom_rules(sections.read_custom_rules(file, known_rules)))
     rule_ids = {*known_rules, *(rule.id for rule in custom_rules)}
     levels, floors = precedence.levels(sections.read_levels(file, rule_ids))
-    waivers = [*central.waivers, *(waiver for entry in entries for waiver in entry.waivers)]
+    waivers = [waiver for entry in entries for waiver in entry.waivers]
     waivers += precedence.waivers(sections.read_waivers(file.waivers, rule_ids))
     exclude = [*central.exclude, *(pattern for entry in entries for pattern in entry.exclude)]
     return Policy(
@@ -53,6 +53,7 @@ def load_policy(
         urls=file.urls or remotes,
         branch=branch,
         waivers=waivers,
+        shared_waivers=central.waivers,
         custom_rules=custom_rules,
         catalog=catalog,
         inputs=inputs,

@@ -60,6 +60,7 @@ class Policy:
         catalog: Catalog | None = None,
         inputs: Iterable[str] = (),
         overruled: Iterable[str] = (),
+        shared_waivers: Iterable[Waiver] = (),
     ) -> None:
         """`unreported` paths are read for locked rules only. `floors` can raise a severity and never lower it."""
         self.clusters = tuple(clusters)
@@ -71,7 +72,9 @@ class Policy:
         self.urls = tuple(urls)
         # The branch in view, where it is known.
         self.branch = branch
-        self.waivers = tuple(waivers)
+        # Every repository has the shared waivers, so only its own need follow a file to the one that deploys it.
+        self.own_waivers = tuple(waivers)
+        self.waivers = (*shared_waivers, *self.own_waivers)
         self.custom_rules = tuple(custom_rules)
         self.catalog = catalog or shipped_catalog()
         # Files of the repository whose change, arrival or removal changes the policy.

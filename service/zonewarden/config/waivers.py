@@ -6,11 +6,13 @@ from collections.abc import Iterable
 from datetime import date
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 from zonewarden.config.clusters import bare_name
 from zonewarden.config.paths import PathPatterns
 from zonewarden.core.finding import Finding, Json
+from zonewarden.core.foreign import split_mount, split_path
+from zonewarden.core.records import Layout
 
 
 class Waiver(NamedTuple):
@@ -26,6 +28,7 @@ class Waiver(NamedTuple):
     cluster: str | None = None
     # The `path:line` at which it is written.
     origin: str = ""
+    inherited_from: Annotated[str | None, "The repository with whose files it has come.", Layout.OPTIONAL] = None
 
     def is_active(self, day: date) -> bool:
         return day <= self.expires
@@ -37,10 +40,15 @@ class Waiver(NamedTuple):
         resource = finding.resource
         if self.resource and not (resource and fnmatchcase(str(resource).lower(), self.resource.lower())):
             return False
-        return self.path is None or _pattern(self.path).match((resource or finding.primary).path)
+        if self.inherited_from and not (finding.is_inherited and _source_of(finding) == self.inherited_from):
+            return False
+        return self.path is None or any(map(_pattern(self.path).match, _paths_of(finding)))
 
     def to_json(self) -> Json:
-        return self._asdict() | {"expires": self.expires.isoformat()}
+        data = self._asdict() | {"expires": self.expires.isoformat()}
+        if self.inherited_from is None:
+            del data["inherited_from"]
+        return data
 
     @classmethod
     def from_json(cls, data: Json) -> Self:
@@ -65,15 +73,25 @@ class WaiverIndex:
 
     def matching(self, finding: Finding) -> list[Waiver]:
         """Returns them in their given order, whether they are active or not."""
-        resource = finding.resource
-        values = (str(resource).lower(), (resource or finding.primary).path, finding.cluster or "")
-        keys = {(finding.rule, field, values[field][:length]) for field, length in self._lengths.get(finding.rule, ())}
+        values = [str(finding.resource).lower()], _paths_of(finding), [finding.cluster or ""]
+        lengths = self._lengths.get(finding.rule, ())
+        keys = {(finding.rule, field, value[:length]) for field, length in lengths for value in values[field]}
         found = sorted(entry for key in keys for entry in self._waivers.get(key, ()))
         return [waiver for _, waiver in found if waiver.matches(finding)]
 
     def covering(self, finding: Finding, day: date) -> Waiver | None:
         """Returns the longest-lasting waiver that covers the finding on that day."""
         return max((w for w in self.matching(finding) if w.is_active(day)), key=lambda w: w.expires, default=None)
+
+
+def _source_of(finding: Finding) -> str | None:
+    return split_path(finding.resource.path)[0] if finding.resource else None
+
+
+def _paths_of(finding: Finding) -> set[str]:
+    """A file that is deployed from another repository also has the path that it has there."""
+    path = (finding.resource or finding.primary).path
+    return {path, split_mount(path)[1]}
 
 
 def _fixed_starts(waiver: Waiver) -> tuple[str, str, str]:

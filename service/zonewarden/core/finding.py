@@ -136,6 +136,8 @@ class Finding(NamedTuple):
     declared_in: tuple[str, ...] = ()
     # If it is about a Service, these are the identities of the workloads that were judged together.
     members: tuple[str, ...] = ()
+    # Its object comes from another repository, and the line to edit is not in this one either.
+    is_inherited: bool = False
 
     @property
     def is_about_a_file(self) -> bool:
@@ -181,6 +183,7 @@ class Finding(NamedTuple):
         """The public JSON, and the fields that only the comparison needs."""
         private = {"despite": self.despite, "declared_in": self.declared_in, "members": self.members}
         stored = self.to_json() | {name: list(values) for name, values in private.items() if values}
+        stored |= {"is_inherited": True} if self.is_inherited else {}
         if self.primary.repo is None:
             # The first release's API would serve it in place of the violation's repository.
             del stored["repo"]
@@ -205,6 +208,7 @@ class Finding(NamedTuple):
             despite=tuple(data.get("despite", ())),
             declared_in=tuple(data.get("declared_in", ())),
             members=tuple(data.get("members", ())),
+            is_inherited=data.get("is_inherited", False),
         )
 
 

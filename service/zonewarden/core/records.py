@@ -3,12 +3,21 @@
 import hashlib
 from collections.abc import Callable, Hashable, Mapping
 from datetime import date
-from enum import Enum
+from enum import Enum, auto
 from functools import cache
 from typing import Any, TypeVar, cast
 
 Record = TypeVar("Record")
 _SCALARS = frozenset({type(None), str, int, bool, float})
+
+
+class Layout(Enum):
+    """Says in a field's annotation how the field is served."""
+
+    # The field's own fields take its place, but for any that the record has before it.
+    INLINE = auto()
+    # The field may be missing, and is left out while it is None.
+    OPTIONAL = auto()
 
 
 def to_json(value: Any) -> Any:

@@ -7,6 +7,7 @@ from zonewarden.config.custom import CustomRule, CustomRuleError
 from zonewarden.config.policy import Policy
 from zonewarden.core.coverage import Gap
 from zonewarden.core.finding import EVERY, Location, Severity, object_key
+from zonewarden.core.foreign import MOUNTS, split_mount, with_readable_paths
 from zonewarden.core.text import listing
 from zonewarden.engine.nearest import NearestPlacements, Placed, placed
 from zonewarden.engine.results import (
@@ -30,7 +31,6 @@ from zonewarden.parse.manifest import VALUES_KIND, is_candidate
 from zonewarden.placement.records import PlacementRecord, on_either, placement_gaps
 from zonewarden.placement.services import group_of_service, group_of_workload
 from zonewarden.placement.solver import place
-from zonewarden.render.foreign import MOUNTS, split_mount, with_readable_paths
 from zonewarden.render.units import Unit
 from zonewarden.rules.dependency import reference_fields
 from zonewarden.rules.registry import all_rules, checks_for
@@ -240,10 +240,12 @@ class _Check:
         if severity := reported_severity(self.policy, rule, diagnostic.severity or default, unit):
             locations = diagnostic.locations or [entity.label()]
             locations = [*locations, *passed_through(locations[0])]
-            if locations[0].path.startswith(MOUNTS):
+            if is_foreign := locations[0].path.startswith(MOUNTS):
                 locations = [*_leading_lines([*locations, entity.label()], entity), *locations]
             diagnostic = diagnostic._replace(message=with_readable_paths(diagnostic.message), locations=locations)
             finding = make_finding(rule, severity, diagnostic, entity.resource, entity.cluster_name, unit)
+            if is_foreign and entity.resource.path.startswith(MOUNTS):
+                finding = finding._replace(is_inherited=True)
             self.findings.append(RawFinding(finding, entity.root["kind"].line))
 
     def _record(self, found: Placed) -> None:

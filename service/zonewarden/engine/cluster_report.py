@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from zonewarden.catalog.catalog import Catalog
 from zonewarden.core.finding import Location
+from zonewarden.core.foreign import MOUNTS, split_path
 from zonewarden.core.text import printable
 from zonewarden.engine.binding import Binding, Directory
 from zonewarden.engine.clusters import (
@@ -33,7 +34,6 @@ from zonewarden.model.workload import Workload
 from zonewarden.parse.node import scalar_text
 from zonewarden.parse.placeholders import is_marked_placeholder
 from zonewarden.placement.node_sources import pool_zones
-from zonewarden.render.foreign import MOUNTS, split_path
 from zonewarden.render.units import Unit, UnitKind
 
 R = TypeVar("R")

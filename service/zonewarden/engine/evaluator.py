@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from zonewarden.config.policy import Policy
 from zonewarden.core.coverage import Coverage, Gap, Skipped
 from zonewarden.core.finding import EVERY, Resource, file_key, object_key
+from zonewarden.core.foreign import MOUNTS, FindTree
 from zonewarden.core.parallel import cores, map_forked
 from zonewarden.core.text import printable
 from zonewarden.core.tree import Tree
@@ -36,7 +37,6 @@ from zonewarden.model.unread import unread_parts
 from zonewarden.parse.manifest import Manifest
 from zonewarden.parse.node import is_identical
 from zonewarden.placement.records import PlacementRecord
-from zonewarden.render.foreign import MOUNTS, FindTree
 from zonewarden.render.loader import Loader
 from zonewarden.render.units import Unit, UnitChanges, UnitKind
 from zonewarden.rules.watched import WatchedField
@@ -214,6 +214,7 @@ class Evaluator:
                 changes[name] = new.unit if new else None
         moved = before.taken_files.keys() ^ after.taken_files.keys()
         moved.update(after.taken_files if before.taken_objects != after.taken_objects else ())
+        moved.update(path for path, _ in before.taken_in_part.items() ^ after.taken_in_part.items())
         changes |= {name: unit for name, unit in self._loaded.items() if unit.path in moved} if moved else {}
         self._index.guessed_paths = after.guessed_paths
         return any(getattr(before, name) != getattr(after, name) for name in ("mentions", "held_with", "closed"))
@@ -282,6 +283,9 @@ class Evaluator:
         is_terraform = unit.kind is UnitKind.TERRAFORM
         if unit.path in self._join.taken_files and not (unit.declared_at or unit.cluster or is_terraform):
             # The repository that deploys it judges it, with the values and the cluster that it really gets.
+            if (rendered := self._join.taken_in_part.get(unit.path)) is not None:
+                # What nobody has judged since it was handed over must not close.
+                unit = unit._replace(lost=unit.lost | {manifest.resource.path for manifest in unit.objects} - rendered)
             unit = unit._replace(objects=(), gaps=unit.gaps if unit.kind is UnitKind.FILE else (), incomplete=False)
         is_compared = self._is_compared
         keys = [file_key(unit.name)] if is_compared and unit.kind is UnitKind.FILE else []

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 
 from zonewarden.core.finding import Location
+from zonewarden.core.foreign import MOUNTS, split_path
 from zonewarden.core.text import printable
 from zonewarden.core.tree import Tree, UnreadableFileError
 from zonewarden.engine.results import CheckResult, RawFinding
 from zonewarden.parse.excerpts import source_lines
 from zonewarden.parse.hcl.excerpts import without_other_values
-from zonewarden.render.foreign import MOUNTS, split_path
 
 _WIDTH = 160
 _FILES_KEPT = 64

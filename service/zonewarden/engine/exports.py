@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from zonewarden.config.clusters import ClusterConfig
 from zonewarden.config.policy import Policy
 from zonewarden.core.finding import Location, Resource
+from zonewarden.core.foreign import FindTree, split_path
 from zonewarden.core.records import from_json, to_json
 from zonewarden.core.text import printable
 from zonewarden.engine.binding import NO_MENTIONS, Binding, Directory, Mentions, mentions_of
@@ -31,7 +32,6 @@ from zonewarden.model.unread import unread_parts
 from zonewarden.parse.manifest import VALUES_KIND, Manifest
 from zonewarden.parse.node import Node, descendants
 from zonewarden.parse.placeholders import is_marked_placeholder
-from zonewarden.render.foreign import FindTree, split_path
 from zonewarden.render.units import ANY_KIND, Unit, UnitKind
 
 # The key names a part, and the value is a `Part` as JSON.
@@ -45,6 +45,8 @@ BROKEN_PART = "broken"
 CLUSTER_PARTS = "cluster:"
 # These parts hold unbound objects by the names of their folders. One is asked for only if a cluster has that name.
 FOLDER_PARTS = "folder:"
+# These parts say which files of the named repository the exporter deploys.
+REPO_PARTS = "repo:"
 
 _NOT_SHARED = (Autoscaler, ClusterObject, DisruptionBudget, Service, TemplateRef)
 # No rule reads these fields, and they may hold secrets.
@@ -78,7 +80,12 @@ def project_part(project: str) -> str:
 
 
 def repo_part(repo: str) -> str:
-    return f"repo:{repo}"
+    return REPO_PARTS + repo
+
+
+def waivers_part(repo: str) -> str:
+    """This part is a list of waivers. Only the repositories that deploy the exporter's files ask for it."""
+    return f"waivers:{repo}"
 
 
 class ExportedObject(NamedTuple):
@@ -106,6 +113,9 @@ class Part(NamedTuple):
     files: frozenset[str] = frozenset()
     # These are the objects of those files that it deploys, as `deployed_as` gives them.
     deployed: frozenset[str] = frozenset()
+    # It could not render these of the files in full, but did get the objects of `rendered`.
+    incomplete: frozenset[str] = frozenset()
+    rendered: frozenset[str] = frozenset()
 
 
 class Exports:
@@ -134,6 +144,10 @@ class Exports:
         for repo, export in self._exports.items():
             other.set(repo, export, repo in self._failed)
         return other
+
+    @property
+    def repos(self) -> list[str]:
+        return sorted(self._exports)
 
     def of(self, repo: str) -> Export:
         return self._exports.get(repo, {})
@@ -279,8 +293,12 @@ class Exporter:
         directory = Directory(policy, mentions, central)
         parts = {key: builder.part() for key, builder in self._parts(directory, excerpts.with_source).items()}
         deployed = self._foreign_objects(directory) if foreign_files else {}
+        partial = [unit for unit in units.values() if unit.foreign_files]
+        incomplete = _by_repo(path for unit in partial for path in unit.foreign_files)
+        rendered = _by_repo(one.resource.path for unit in partial for one in unit.objects if not one.is_fragment)
         for repo, files in foreign_files.items():
-            parts[repo_part(repo)] = Part(files=files, deployed=frozenset(deployed.get(repo, ())))
+            sets = (frozenset(each.get(repo, ())) for each in (deployed, incomplete, rendered))
+            parts[repo_part(repo)] = Part((), {}, files, *sets)
         kept = sorted((key, part) for key, part in parts.items() if part.entries or part.files)
         return {key: json.dumps(to_json(part), separators=(",", ":")) for key, part in kept}
 
@@ -351,6 +369,13 @@ class Exporter:
                 if hidden & keys.CLUSTER_KINDS:
                     parts[UNREAD_PART].extend(None, (), keys.INFRASTRUCTURE_KINDS)
         return parts
+
+
+def _by_repo(paths: Iterable[str]) -> dict[str, set[str]]:
+    found = defaultdict(set)
+    for repo, path in map(split_path, paths):
+        found[repo or ""].add(path)
+    return found
 
 
 def _served_in_repository(entity: Reservation | Disk, clusters: Iterable[Cluster]) -> Iterator[str]:

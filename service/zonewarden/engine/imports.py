@@ -10,6 +10,7 @@ from zonewarden.config.clusters import ClusterConfig
 from zonewarden.config.policy import Policy
 from zonewarden.core.coverage import Skipped
 from zonewarden.core.finding import Location, Resource
+from zonewarden.core.foreign import MOUNTS, mount_point
 from zonewarden.core.text import printable
 from zonewarden.engine.binding import Mentions
 from zonewarden.engine.exports import (
@@ -33,7 +34,6 @@ from zonewarden.model.node_spec import NodeConsumer
 from zonewarden.model.unread import unread_parts
 from zonewarden.parse.manifest import Manifest
 from zonewarden.parse.node import MISSING, Node
-from zonewarden.render.foreign import MOUNTS, mount_point
 from zonewarden.render.units import Unit, UnitKind
 
 
@@ -58,6 +58,8 @@ class Join(NamedTuple):
     # Other repositories deploy these files of this one, and so judge them. The value is one such repository.
     taken_files: Mapping[str, str] = {}
     taken_objects: frozenset[str] = frozenset()
+    # Their renders of these files are incomplete. The value has the files whose objects they got all the same.
+    taken_in_part: Mapping[str, frozenset[str]] = {}
     guessed_paths: frozenset[str] = frozenset()
     # The `sources` of these clusters leave this repository out.
     closed: frozenset[str] = frozenset()
@@ -93,7 +95,7 @@ def join(others: Others | None, policy: Policy, mentions: Collection[Mentions], 
         (repo, key) for repo in others.held_with for key in (UNBOUND_PART, UNREAD_PART) if key in exports.of(repo)
     ]
     units, seen = dict[str, ImportedUnit](), set[tuple[str, str, bool]]()
-    files, objects = dict[str, str](), set[str]()
+    files, objects, in_part = dict[str, str](), set[str](), dict[str, frozenset[str]]()
     for repo, key in sorted(part for part in parts if part[0] != me):
         text, has_failed = exports.of(repo)[key], exports.has_failed(repo)
         guard = guarded.get(key.partition(":")[2]) if key.startswith((CLUSTER_PARTS, FOLDER_PARTS)) else None
@@ -111,6 +113,7 @@ def join(others: Others | None, policy: Policy, mentions: Collection[Mentions], 
             seen.add((key, text, has_failed))
             files |= dict.fromkeys(read_part(text).files, repo)
             objects |= read_part(text).deployed
+            in_part |= dict.fromkeys(read_part(text).incomplete, read_part(text).rendered)
             units |= {one.unit.name: one for one in _units(repo, key, text, has_failed)}
     if any(one.is_guess for one in units.values()):
         # What a tool deploys to a known cluster is no longer guessed to be in others.
@@ -125,6 +128,7 @@ def join(others: Others | None, policy: Policy, mentions: Collection[Mentions], 
         wanted=wanted,
         taken_files=files,
         taken_objects=frozenset(objects),
+        taken_in_part=in_part,
         guessed_paths=frozenset(manifest.resource.path for unit in guesses for manifest in unit.objects),
         closed=closed,
         notes=tuple(sorted(notes)),

@@ -1,12 +1,11 @@
 """Recognises a finding of one revision among those of the next, whatever has moved or been renamed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import product, takewhile
 
 from zonewarden.core.finding import Finding, general_subject
 from zonewarden.parse.manifest import VALUES_KIND
-from zonewarden.render.foreign import split_path
 
 Pair = tuple[Finding, Finding]
 Key = Callable[[Finding], Hashable]
@@ -44,30 +43,6 @@ def match_findings(old: Iterable[Finding], new: Iterable[Finding], has_left: Cal
     matcher.attach(_in_file, lambda before, after: before.cluster != after.cluster and _learnt_for_root(before, after))
     matcher.attach(_by_rule, _is_behind_service, _with_services(matcher))
     return matcher.pairs
-
-
-def without_handed_over(
-    opened: Mapping[str, Sequence[Finding]], closed: Mapping[str, Sequence[Finding]]
-) -> dict[str, list[Finding]]:
-    """Drops the findings that only pass to another repository, which starts or ceases to deploy their object.
-
-    Both mappings are by repository.
-    """
-
-    def key(repo: str, finding: Finding) -> Hashable:
-        source, path = split_path((finding.resource or finding.primary).path)
-        return _by_name(finding), source or repo, path
-
-    earlier = defaultdict(list)
-    for repo, findings in closed.items():
-        for finding in findings:
-            earlier[key(repo, finding)].append((repo, finding))
-
-    def is_known(repo: str, new: Finding) -> bool:
-        elsewhere = (old for other, old in earlier.get(key(repo, new), ()) if other != repo)
-        return any(_may_share_cluster(old, new) and old.severity.rank >= new.severity.rank for old in elsewhere)
-
-    return {repo: [new for new in findings if not is_known(repo, new)] for repo, findings in opened.items()}
 
 
 class _Matcher:

@@ -9,12 +9,15 @@ from zonewarden.charts.cache import fetch_chart
 from zonewarden.config.central import CentralPolicy
 from zonewarden.config.codeowners import CODEOWNERS_PATHS, CodeOwners, read_codeowners
 from zonewarden.config.policy import Policy
+from zonewarden.config.waivers import Waiver
 from zonewarden.core.finding import Json
+from zonewarden.core.foreign import FindTree
 from zonewarden.core.records import checksum, to_json
 from zonewarden.engine.configuration import policy_for
 from zonewarden.engine.delta import CoverageVersion, EvaluationDelta, difference, snapshot
 from zonewarden.engine.evaluator import Evaluator
-from zonewarden.engine.exports import Export, Others
+from zonewarden.engine.exports import Export, Others, waivers_part
+from zonewarden.engine.handover import exported_waivers, waivers_in_force
 from zonewarden.engine.results import Evaluation
 from zonewarden.git.repository import Repository
 from zonewarden.git.tree import GitTree
@@ -22,7 +25,6 @@ from zonewarden.history.write.tip import Tip
 from zonewarden.jobs.others import OtherRepos
 from zonewarden.jobs.pins import Pins
 from zonewarden.placement.consumption import inventory_of
-from zonewarden.render.foreign import FindTree
 
 # A worker's memory follows the number of files that it keeps evaluated.
 MOST_CACHED_FILES = 40_000
@@ -50,6 +52,7 @@ class RepoEvaluator:
         self._others: Others | None = None
         self._has_loaded = self._is_current = False
         self._last: tuple[Evaluation, Policy] | None = None
+        self._last_waivers: tuple[Waiver, ...] = ()
         self._hashed: tuple[object, str] = None, ""
         self._codeowners = CodeOwners()
         self._base_seq: int | None = None
@@ -88,7 +91,12 @@ class RepoEvaluator:
         """Returns the export, the keys that the repository names, and the address and revision of each tree."""
         export = self._evaluator.export(self.tree, policy, self._take_changes(), find_tree)
         self._is_current = False
-        return export, self._evaluator.named(self._name, policy), sorted(self._evaluator.foreign_trees)
+        trees = self._evaluator.foreign_trees
+        named = self._evaluator.named(self._name, policy) | {waivers_part(tree[0]) for tree in trees.values() if tree}
+        return export | exported_waivers(self._name, policy), named, sorted(trees)
+
+    def waivers(self, policy: Policy) -> list[Json]:
+        return [waiver.to_json() for waiver in waivers_in_force(policy, self._others)]
 
     def agrees_with(self, seq: int, policy: Policy, digest: str) -> bool:
         """Says whether this commit gives the stored evaluation `seq`. If so, later results can be differences."""
@@ -102,13 +110,14 @@ class RepoEvaluator:
 
     def snapshot(self, policy: Policy) -> EvaluationDelta:
         delta = snapshot(self._evaluator, self._evaluate(policy))
-        return delta._replace(waivers=waivers_json(policy), missing=self.tree.missing)
+        return delta._replace(waivers=self.waivers(policy), missing=self.tree.missing)
 
     def difference(self, policy: Policy) -> EvaluationDelta:
         assert self._last
-        before, policy_before = self._last
-        waivers = None if policy.waivers == policy_before.waivers else waivers_json(policy)
-        return difference(before, self._evaluate(policy))._replace(waivers=waivers, missing=self.tree.missing)
+        before, waivers_before = self._last[0], self._last_waivers
+        delta = difference(before, self._evaluate(policy))
+        waivers = None if self._last_waivers == waivers_before else self.waivers(policy)
+        return delta._replace(waivers=waivers, missing=self.tree.missing)
 
     def digest(self) -> str:
         """Returns a checksum of the last evaluation, which is the base of the next difference."""
@@ -119,7 +128,7 @@ class RepoEvaluator:
         watched = [(field.key, field.value) for field in self._evaluator.watched()]
         coverage = evaluation.coverage[:3], CoverageVersion.of(evaluation.coverage)
         unknowns = to_json(evaluation.unknowns._replace(inputs=dict(sorted(evaluation.unknowns.inputs.items()))))
-        return checksum((self._hashed[1], unknowns, coverage, watched, policy.digest, waivers_json(policy))).hex()
+        return checksum((self._hashed[1], unknowns, coverage, watched, policy.digest, self._last_waivers)).hex()
 
     def tip(self, seq: int, commit: str) -> Tip:
         """Returns the last evaluation, to be stored as the newest."""
@@ -130,7 +139,7 @@ class RepoEvaluator:
             commit=commit,
             policy_digest=policy.digest,
             coverage=evaluation.coverage,
-            waivers=waivers_json(policy),
+            waivers=[waiver.to_json() for waiver in self._last_waivers],
             findings=evaluation.findings,
             clusters=self._evaluator.clusters(),
             inventory=inventory_of(self._evaluator.contexts()),
@@ -146,6 +155,7 @@ class RepoEvaluator:
             return self._last[0]._replace(appeared=frozenset(), vanished=frozenset(), fields={}, placements={})
         evaluation = self._evaluator.evaluate(self.tree, policy, self._take_changes(), self._others)
         self._last, self._is_current = (evaluation, policy), True
+        self._last_waivers = waivers_in_force(policy, self._others)
         self._placements_changed.update(evaluation.placements)
         return evaluation
 
@@ -161,7 +171,3 @@ def evaluator_cache() -> LRUCache[int, RepoEvaluator]:
     """It keeps the evaluators that were used last, by repository id. The very last is kept whatever its size."""
     least = MOST_CACHED_FILES / MOST_CACHED_REPOS
     return LRUCache(MOST_CACHED_FILES, lambda kept: min(max(len(kept.tree.entries), least), MOST_CACHED_FILES))
-
-
-def waivers_json(policy: Policy) -> list[Json]:
-    return [waiver.to_json() for waiver in policy.waivers]

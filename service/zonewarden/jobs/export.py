@@ -7,16 +7,16 @@ from sqlalchemy import Connection, select, update
 
 from zonewarden.core.errors import ConfigError
 from zonewarden.core.finding import Trigger
+from zonewarden.core.foreign import ForeignTree
 from zonewarden.core.records import from_json, to_json
 from zonewarden.git.repository import MissingObjectError, TooManyPathsError
-from zonewarden.history.write.advance import lock_repo
+from zonewarden.history.write.advance import lock_joining, lock_repo
 from zonewarden.jobs.evaluator import RepoEvaluator
 from zonewarden.jobs.export_parts import digest_of, store_parts
-from zonewarden.jobs.joining import NEW_BATCH, leave_batch, lock_joining
+from zonewarden.jobs.joining import NEW_BATCH, leave_batch
 from zonewarden.jobs.pins import ExportTask, ExportVersion, Step, StoredExport, TreePin, repos_by_address, tree_key
 from zonewarden.jobs.queue import LeaseLostError, is_held, record_progress
 from zonewarden.jobs.run import INTERRUPTED, InterruptedEvaluationError, JobRun
-from zonewarden.render.foreign import ForeignTree
 from zonewarden.store.columns import Row
 from zonewarden.store.tables import exports, jobs, repos
 

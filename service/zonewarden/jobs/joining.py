@@ -12,13 +12,14 @@ from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from itertools import islice
 
-from sqlalchemy import Connection, delete, insert, select, text, update
+from sqlalchemy import Connection, delete, insert, select, update
 
 from zonewarden.core.finding import Trigger
 from zonewarden.core.records import from_json, to_json
-from zonewarden.engine.exports import Exports, users_part, wanted_keys
+from zonewarden.engine.exports import REPO_PARTS, Exports, users_part, wanted_keys
 from zonewarden.git.command import on_silent_remote
-from zonewarden.history.write.advance import lock_repo
+from zonewarden.history.write.advance import lock_joining, lock_repo
+from zonewarden.history.write.handovers import next_handover
 from zonewarden.jobs.export_parts import load_parts
 from zonewarden.jobs.pins import ExportTask, ExportVersion, Pins, Step, StoredExport, repos_by_address
 from zonewarden.jobs.planner import SHORT_HISTORY, EvaluationPlanner, add_job
@@ -32,7 +33,6 @@ from zonewarden.store.tables import evaluations, exports, jobs, repos
 NEW_BATCH, LIVE_BATCH = "new", "live"
 # A remote that is silent for this much of the time that it may take is not waited for.
 _SHARE_OF_REMOTE_TIMEOUT = 1 / 3
-_JOINING_LOCK = 0x6A6F696E
 _BEFORE_ALL = datetime.min.replace(tzinfo=UTC)
 
 
@@ -65,12 +65,6 @@ class Joiner:
             touched |= _start_batches(connection, all_polled, hanging)
         self._settled = None if touched else outlook
         return touched | waiting
-
-
-def lock_joining(connection: Connection) -> None:
-    """It is held until the transaction ends, and is taken before any repository's lock."""
-    if connection.dialect.name == "postgresql":
-        connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _JOINING_LOCK})
 
 
 def if_remote_hangs(settings: Settings, notify: Callable[[], None]) -> AbstractContextManager[None]:
@@ -214,6 +208,8 @@ class _Replay:
         self._changed_at: dict[str, datetime] = defaultdict(lambda: _BEFORE_ALL)
         self._texts: dict[str, str] = {}
         self._plans: dict[str, EvaluationPlanner] = {}
+        # The next evaluation of each of these repositories takes part in the handover with this number.
+        self._handing_over, self._handover = set[str](), next_handover(connection)
         stored = select(*exports.c["repo_id", "export", "pins", "changed_at"]).where(exports.c.export.is_not(None))
         rows = [row for row in connection.execute(stored) if row.repo_id in self._names]
         self._load_texts(export := [from_json(StoredExport, row.export) for row in rows])
@@ -232,12 +228,14 @@ class _Replay:
 
         # What has changed with no commit to blame comes first: tracking, removal, failure and `--with`.
         for name, export in (version for step in steps if not step.seq for version in versions[step.repo, 0]):
+            self._note_handover(name, export)
             self._publish(name, export)
         about_to_repeat = {task[1].repo for task in tasks.values() if task[1:] and task[1].cause is Trigger.POLICY}
         for name in sorted(self._current):
             # A failure gets an evaluation of its own, or a new policy would be blamed for what it hides.
             if name not in about_to_repeat or self._pins_of(name).failed != self._pins[name].failed:
                 self._repin(name, None)
+        self._handing_over &= about_to_repeat
         for step in steps:
             if step.seq:
                 self._take(step, versions[step.repo, step.seq])
@@ -247,16 +245,19 @@ class _Replay:
         is_first, reached = step.repo not in self._current, set[str]()
         for name, export in versions:
             before = self._current.get(name, StoredExport())
+            self._note_handover(name, export)
             self._publish(name, export)
             reached |= {name} | self._readers(name, before)
         self._pins[step.repo] = pins = self._pins_of(step.repo)
         earliest = max((self._changed_at[name] for name in pins.parts), default=_BEFORE_ALL)
         cause = self._plan(step.repo).release_next(to_json(pins) if pins != Pins() else None, earliest)
+        self._mark_handover(step.repo)
         if versions:
             self._changed_at[step.repo] = cause["time"]
         trigger = Trigger.OTHER_BASELINE if is_first else step.cause
         for name in sorted(reached - {step.repo}):
             self._repin(name, cause | {"cause": trigger, "by_repo": step.repo, "by_commit": step.commit})
+        self._handing_over -= reached
 
     def _repin(self, name: str, cause: dict[str, object] | None) -> None:
         before, pins = self._pins[name], self._pins_of(name)
@@ -266,6 +267,20 @@ class _Replay:
                 cause = (cause or {}) | {"cause": trigger}
             if self._plan(name).repeat(to_json(pins) if pins != Pins() else None, cause):
                 self._pins[name] = pins
+                self._mark_handover(name)
+
+    def _note_handover(self, name: str, export: StoredExport) -> None:
+        """Violations may change repository wherever one starts or ceases to deploy something of another's."""
+        changed = self._current.get(name, StoredExport()).parts.items() ^ export.parts.items()
+        sources = {key.removeprefix(REPO_PARTS) for key, _ in changed if key.startswith(REPO_PARTS)}
+        if sources and not export.failed:
+            self._handover += not self._handing_over
+            self._handing_over |= {name} | (sources & self._current.keys())
+
+    def _mark_handover(self, name: str) -> None:
+        if name in self._handing_over:
+            self._handing_over.remove(name)
+            self._plan(name).mark_handover(self._handover)
 
     def _publish(self, name: str, export: StoredExport) -> None:
         before = self._current.get(name, StoredExport())

@@ -6,6 +6,7 @@ from cachetools import LRUCache
 from sqlalchemy import select
 
 from zonewarden.core.errors import ZonewardenError
+from zonewarden.core.foreign import ForeignTree
 from zonewarden.core.tree import UnreadableFileError
 from zonewarden.engine.exports import Exports, Others
 from zonewarden.git.remote import DETACHED, remote_for
@@ -13,7 +14,6 @@ from zonewarden.git.repository import Repository
 from zonewarden.git.tree import GitTree
 from zonewarden.jobs.export_parts import load_parts
 from zonewarden.jobs.pins import Pins, TreePin, tree_key
-from zonewarden.render.foreign import ForeignTree
 from zonewarden.settings import Settings
 from zonewarden.store.database import Database
 from zonewarden.store.tables import repos

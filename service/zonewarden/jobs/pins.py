@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from zonewarden.core.finding import Trigger
-from zonewarden.render.foreign import repository_address
+from zonewarden.core.foreign import repository_address
 from zonewarden.store.columns import Row
 
 # Each export job asks for the address of every repository.

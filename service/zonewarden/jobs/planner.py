@@ -64,6 +64,10 @@ class EvaluationPlanner:
         self._add(self._own_last() | credit | {"pins": pins}, cause["cause"], cause.get("time") or _seen(), hold=False)
         return True
 
+    def mark_handover(self, number: int) -> None:
+        """Marks the evaluation that was added last: see `zonewarden.history.write.handovers`."""
+        self._added[-1]["handover"] = number
+
     def extend(self, commits: Sequence[Commit]) -> None:
         """The branch has grown by these commits."""
         self.follow_engine()
@@ -143,7 +147,7 @@ class EvaluationPlanner:
             self._add(facts, cause, commit.committed_at if cause is Trigger.COMMIT else seen)
 
     def _add(self, facts: dict[str, Any], cause: Trigger, time: datetime, hold: bool = True) -> dict[str, Any]:
-        row = {name: facts.get(name) for name in ("commit", "policy_id", "pins", *_CREDIT)}
+        row = {name: facts.get(name) for name in ("commit", "policy_id", "pins", "handover", *_CREDIT)}
         row |= {"repo_id": self._repo.id, "seq": self._next_seq, "cause": cause, "engine": self._engine}
         row |= {"time": max(time, self._last["time"]) if self._last else time}
         self._last = row | {"state": EvaluationState.PENDING, "dropped": False}
@@ -169,7 +173,7 @@ class EvaluationPlanner:
         assert self._last
         own = next((row for row in reversed(self._added) if not row["by_repo"]), None)
         own = own or self._newest(evaluations.c.by_repo.is_(None)) or self._last
-        return self._last | {name: own[name] for name in _CREDIT}
+        return self._last | {name: own[name] for name in _CREDIT} | {"handover": None}
 
     def _move_tip(self, seq: int) -> None:
         """A tip that was evaluated while it was held has a new number now, and did not see the other repositories."""

@@ -21,6 +21,7 @@ from zonewarden.git.remote import CommitGoneError, Head, Remote, remote_for
 from zonewarden.git.repository import Commit, MissingObjectError
 from zonewarden.history.policies import PolicyFile
 from zonewarden.history.write.advance import lock_repo
+from zonewarden.history.write.handovers import HandoverLinker
 from zonewarden.history.write.totals import update_totals
 from zonewarden.jobs import heartbeat
 from zonewarden.jobs.export_parts import prune_parts
@@ -61,6 +62,7 @@ def polling(database: Database, settings: Settings, wake: Wake | None) -> Iterat
         stack.enter_context(repeating(partial(_adopt, policy_file, database), _POLICY_SECONDS, at_once=False))
         stack.enter_context(repeating(partial(follow_rules_and_policy, database), _UPKEEP_SECONDS))
         stack.enter_context(repeating(lambda: joiner.advance(hanging=polls.hanging), _UPKEEP_SECONDS / 2))
+        stack.enter_context(repeating(HandoverLinker(database).link_due, _UPKEEP_SECONDS / 2))
         stack.enter_context(repeating(partial(update_totals, database, stopping), _UPKEEP_SECONDS))
         stack.enter_context(repeating(partial(wake_workers, database, wake), _UPKEEP_SECONDS))
         stack.enter_context(repeating(partial(run_due, database, settings), _REPORT_SECONDS))

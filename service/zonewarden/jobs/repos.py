@@ -19,9 +19,8 @@ from zonewarden.git.addresses import check_url, default_name, is_url, redact, re
 from zonewarden.git.local import find_repository
 from zonewarden.git.remote import Mirror
 from zonewarden.history.times import parse_ago, parse_time
-from zonewarden.history.write.advance import lock_repo
+from zonewarden.history.write.advance import lock_joining, lock_repo
 from zonewarden.jobs.export_parts import prune_parts
-from zonewarden.jobs.joining import lock_joining
 from zonewarden.jobs.planner import add_job
 from zonewarden.parse.decoding import decode
 from zonewarden.parse.node import value_at

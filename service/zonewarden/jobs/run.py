@@ -17,7 +17,7 @@ from zonewarden.git.repository import MissingObjectError, TooManyPathsError
 from zonewarden.history.write.advance import Advance, lock_repo
 from zonewarden.history.write.retry import Retry, next_success
 from zonewarden.history.write.tip import Tip, carry_tip, store_tip, tip_has_policy
-from zonewarden.jobs.evaluator import RepoEvaluator, waivers_json
+from zonewarden.jobs.evaluator import RepoEvaluator
 from zonewarden.jobs.others import OtherRepos
 from zonewarden.jobs.pins import Pins
 from zonewarden.jobs.planner import plan_last_good_tip
@@ -107,7 +107,8 @@ class EvaluationRun(JobRun):
             policy = evaluator.policy(self._central(row.policy_id))
         except (ConfigError, TooManyPathsError):
             return False
-        waivers = waivers_json(policy)
+        self._show_others(evaluator, row)
+        waivers = evaluator.waivers(policy)
         with self._database.read() as connection:
             if not tip_has_policy(connection, self.repo.id, before.seq, policy.digest):
                 return False

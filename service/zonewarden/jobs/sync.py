@@ -14,6 +14,7 @@ from sqlalchemy import Connection, case, func, select, update
 
 from zonewarden.core.errors import ZonewardenError
 from zonewarden.history.policies import PolicyFile
+from zonewarden.history.write.handovers import HandoverLinker
 from zonewarden.history.write.totals import update_totals
 from zonewarden.jobs import heartbeat
 from zonewarden.jobs.export_parts import prune_parts
@@ -110,7 +111,7 @@ class _Wait:
     def __init__(self, database: Database, settings: Settings, polls: Polls, ids: list[int]) -> None:
         self._poll_seconds, self._may_refresh = settings.poll_seconds, True
         self._database, self._polls, self._ids = database, polls, ids
-        self._to_poll, self._joiner = set(ids), Joiner(database)
+        self._to_poll, self._joiner, self._linker = set(ids), Joiner(database), HandoverLinker(database)
         # A commit may reach other repositories, whose evaluations are waited for too.
         self._reached = set(ids)
         self.has_joined = False
@@ -139,6 +140,7 @@ class _Wait:
                 unfinished.where(repos.c.id.in_(self._reached), repos.c.removed_at.is_(None))
             ).all()
             self._warn_if_alone(connection)
+        self._linker.link_due()
         stuck = {repo_id for repo_id, error, *_ in rows if error and repo_id not in polling}
         self._to_poll = {repo_id for repo_id in stuck if self._polls_made[repo_id] <= _EXTRA_POLLS}
         if left := [row for row in rows if row.id not in stuck]:

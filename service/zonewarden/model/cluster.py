@@ -10,10 +10,10 @@ from zonewarden.catalog.zones import region_of
 from zonewarden.config.clusters import ClusterConfig
 from zonewarden.core.coverage import Gap
 from zonewarden.core.finding import Location
+from zonewarden.core.foreign import MOUNTS, with_readable_paths
 from zonewarden.core.text import printable
 from zonewarden.model.infrastructure import Api, ClusterObject, NodePool, Reservation
 from zonewarden.parse.placeholders import is_marked_placeholder, is_placeholder
-from zonewarden.render.foreign import MOUNTS, with_readable_paths
 from zonewarden.render.units import Unit
 
 _CONTEXT = re.compile(r"gke_([^_]+)_([^_]+)_(.+)")

@@ -5,12 +5,12 @@ from enum import StrEnum
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from zonewarden.core.finding import Location, Resource
+from zonewarden.core.foreign import MOUNTS
 from zonewarden.core.text import printable
 from zonewarden.model import keys
 from zonewarden.parse.manifest import Manifest
 from zonewarden.parse.node import Node
 from zonewarden.parse.placeholders import is_placeholder
-from zonewarden.render.foreign import MOUNTS
 from zonewarden.render.units import Unit, UnitKind
 
 T = TypeVar("T")

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from unicodedata import category, east_asian_width
 
+from zonewarden.core.foreign import with_readable_paths
 from zonewarden.core.text import printable
-from zonewarden.render.foreign import with_readable_paths
 
 Row = Sequence[object]
 

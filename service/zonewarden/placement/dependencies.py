@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 
+from zonewarden.core.foreign import split_path
 from zonewarden.model import keys, labels
 from zonewarden.model.context import Context
 from zonewarden.model.entity import Aspect, Entity
@@ -18,7 +19,6 @@ from zonewarden.placement.reservations import reservations_named
 from zonewarden.placement.result import Candidate, Placement
 from zonewarden.placement.services import narrowest_key
 from zonewarden.placement.solver import place
-from zonewarden.render.foreign import split_path
 
 _NO_SETTINGS = ("apiVersion", "metadata", "description", "status")
 

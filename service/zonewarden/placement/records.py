@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 from zonewarden.catalog.zones import failure_domain
 from zonewarden.core.coverage import Gap
 from zonewarden.core.finding import Json, Resource, object_key
+from zonewarden.core.foreign import with_readable_paths
 from zonewarden.core.records import from_json, to_json
 from zonewarden.core.text import printable
 from zonewarden.model.context import Context
@@ -16,7 +17,6 @@ from zonewarden.placement.dependencies import conflicts_in, required_by, unresol
 from zonewarden.placement.result import Placement
 from zonewarden.placement.services import peers_of, replicas_of, services_of
 from zonewarden.placement.solver import place
-from zonewarden.render.foreign import with_readable_paths
 
 _LONGEST_NAME = 100
 _MOST_POOLS = 50

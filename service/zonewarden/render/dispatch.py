@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from zonewarden.config.policy import Policy
 from zonewarden.core.coverage import Gap
+from zonewarden.core.foreign import MOUNTS
 from zonewarden.core.parallel import cores
 from zonewarden.core.records import checksum
 from zonewarden.parse.manifest import VALUES_KIND, Manifest
 from zonewarden.parse.node import Node, descendants, scalar_text
 from zonewarden.render.cache import Memo, Progress
 from zonewarden.render.files import PlainFiles, read_alone
-from zonewarden.render.foreign import MOUNTS
 from zonewarden.render.helm.build import build_release
 from zonewarden.render.helm.chart import local_dependency, read_metadata
 from zonewarden.render.inputs import CHART_NAME, FilledNode, Inputs, TreeIndex, UnreachableError, join, name_of

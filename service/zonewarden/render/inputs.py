@@ -9,11 +9,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote
 
+from zonewarden.core.foreign import MOUNTS, TIP_REVISIONS, FindTree, mount_point, repository_address, split_mount
 from zonewarden.core.tree import Entry, EntryKind, MemoryTree, Tree, UnreadableFileError
 from zonewarden.parse.decoding import decode
 from zonewarden.parse.node import MISSING, Node, Value, relocated, scalar_text, start_of_file, value_at
 from zonewarden.parse.yaml.parser import YamlError, read_documents
-from zonewarden.render.foreign import MOUNTS, TIP_REVISIONS, FindTree, mount_point, repository_address, split_mount
 
 KUSTOMIZATION_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 CHART_NAME = "Chart.yaml"

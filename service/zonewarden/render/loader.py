@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from zonewarden.config.policy import Policy
 from zonewarden.core.coverage import Skipped
+from zonewarden.core.foreign import FindTree, mount_point, split_mount, split_path
 from zonewarden.core.parallel import cores, in_child
 from zonewarden.core.tree import Tree, UnreadableFileError
 from zonewarden.render.cache import Progress
 from zonewarden.render.files import Layout, PlainFiles
-from zonewarden.render.foreign import FindTree, mount_point, split_mount, split_path
 from zonewarden.render.fragments import with_unknown_kinds_noted
 from zonewarden.render.image_tags import ImageTagEdits
 from zonewarden.render.inputs import CHART_NAME, TreeIndex, join

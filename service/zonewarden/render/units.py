@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from zonewarden.core.coverage import Gap
 from zonewarden.core.finding import Location
+from zonewarden.core.foreign import MOUNTS, with_readable_paths
 from zonewarden.core.text import printable
 from zonewarden.parse.manifest import BrokenDocument, DuplicateKey, Manifest
 from zonewarden.parse.node import Node
-from zonewarden.render.foreign import MOUNTS, with_readable_paths
 
 # What Helm calls a release that has no name.
 DEFAULT_RELEASE_NAME = "release-name"
@@ -51,6 +51,8 @@ class Unit(NamedTuple):
     declared_at: Location | None = None
     # The files of all the declarations that lead to it, outermost first. It vanishes while one cannot be read.
     declared_in: tuple[str, ...] = ()
+    # Where it is incomplete: the files of other repositories that it deploys.
+    foreign_files: frozenset[str] = frozenset()
 
     @property
     def declaring_files(self) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from zonewarden.config.policy import Policy
 from zonewarden.core.coverage import Gap
+from zonewarden.core.foreign import MOUNTS
 from zonewarden.parse.manifest import VALUES_KIND, Manifest
 from zonewarden.render.dispatch import Dispatcher, Output, digest, gap_target
 from zonewarden.render.starts import DEPLOYED_BY_ANOTHER, Start, parents_first
@@ -187,6 +188,8 @@ class _Pass:
             # A start's own render uses the start's file, and does not deploy it.
             self._claim(used if target.declared_at else used - {start}, start, chain)
             self.used |= used
+            if unit.incomplete:
+                unit = unit._replace(foreign_files=frozenset(path for path in used if path.startswith(MOUNTS)))
             if unit.objects or unit.gaps or unit.kind is UnitKind.KUSTOMIZE:
                 self._take(unit, for_readers, start, chain)
 

@@ -21,12 +21,13 @@ from zonewarden.reports.formats import alert_message
 from zonewarden.store.columns import OPEN, now
 from zonewarden.store.database import Database
 from zonewarden.store.states import Reason
-from zonewarden.store.tables import alerts, repos, violations
+from zonewarden.store.tables import alerts, evaluations, repos, violations
 
 _log = logging.getLogger(__name__)
 
 # An older error is left to the nightly report, so a channel that is new, or was away, is not flooded.
 _NEWS_FOR = timedelta(days=1)
+_LONGEST_WAIT_FOR_HANDOVER = timedelta(hours=1)
 
 
 def send_alerts(database: Database, channels: Mapping[str, Channel]) -> None:
@@ -49,9 +50,13 @@ def _new_errors(connection: Connection, time: datetime) -> dict[int, Violation]:
     caught_up = repos.c.removed_at.is_(None) & ~repos.c.backfilling & (repos.c.folded_seq == repos.c.planned_seq)
     is_new = (violations.c.opened_seq > repos.c.backfill_seq) & (violations.c.opened_recorded_at > time - _NEWS_FOR)
     by_a_commit = violations.c.opened_reason.in_([Reason.INTRODUCED.value, Reason.HISTORY_REWRITTEN.value])
-    is_open_error = (violations.c.lifetime == OPEN) & (violations.c.severity == Severity.ERROR.value)
-    found = stored_violations(connection, View(None), is_open_error & caught_up & is_new & by_a_commit)
-    return {error.id: error for error in found if error.id and not error.finding.waived}
+    # What a handover has opened may turn out to be old, once the other repository is recorded too.
+    unlinked = evaluations.c.handover.is_not(None) & (evaluations.c.recorded_at > time - _LONGEST_WAIT_FOR_HANDOVER)
+    caught_up &= repos.c.id.not_in(select(evaluations.c.repo_id).where(unlinked))
+    may_be_open = (violations.c.lifetime == OPEN) | violations.c.is_handed_over
+    is_error = violations.c.severity == Severity.ERROR.value
+    found = stored_violations(connection, View(None), may_be_open & is_error & caught_up & is_new & by_a_commit)
+    return {id: error for id, error in found.items() if not (error.closed or error.finding.waived)}
 
 
 def _is_for(scope: RepoFilter, error: Violation) -> bool:
@@ -80,7 +85,7 @@ def _send_due(database: Database, name: str, channel: Channel) -> None:
     if not attempts:
         return
     with database.read() as connection:
-        errors = stored_violations(connection, View(None), among(violations.c.id, attempts))
+        errors = list(stored_violations(connection, View(None), among(violations.c.id, attempts)).values())
     outcome: dict[str, object]
     try:
         channel.send(alert_message(channel.scope, public_json(errors)))

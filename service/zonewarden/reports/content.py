@@ -9,11 +9,11 @@ from typing import Annotated, NamedTuple
 from sqlalchemy import Connection, select
 
 from zonewarden.core.finding import Json, Severity
+from zonewarden.core.records import Layout
 from zonewarden.history.queries.clusters import list_reservations
 from zonewarden.history.queries.filters import EVERYTHING, RepoFilter, ViolationFilter
 from zonewarden.history.queries.records import (
     Incomplete,
-    Layout,
     NamedCounts,
     TimeToClose,
     TrendDay,
@@ -31,7 +31,7 @@ from zonewarden.history.queries.waivers import list_waivers
 from zonewarden.history.times import parse_time
 from zonewarden.placement.reservation_report import ReservationItem
 from zonewarden.reports.settings import ONE_DAY, Schedule
-from zonewarden.store.tables import evaluations, reports, repos, violations
+from zonewarden.store.tables import HAS_EVENT, evaluations, reports, repos, violations
 
 TREND_DAYS = 30
 _ENDING_WITHIN = timedelta(days=30)
@@ -146,7 +146,8 @@ def _changes(
 ) -> tuple[list[Violation], int]:
     """Returns the most severe violations that `opened` or `closed` between the two, and the number of all."""
     seq, recorded_at = violations.c[f"{event}_seq"], violations.c[f"{event}_recorded_at"]
-    rows = select(violations.c.id, violations.c.repo_id, violations.c.severity, seq).where(view.has(violations))
+    rows = select(violations.c.id, violations.c.repo_id, violations.c.severity, seq)
+    rows = rows.where(view.has(violations), HAS_EVENT[event])
     # A commit that is retried adds to a part of the history that was already passed.
     found = set(connection.execute(rows.where(recorded_at > start.time, recorded_at <= end.time)))
     found = {row for row in found if row[-1] <= start.marks.get(str(row.repo_id), 0)}
@@ -154,7 +155,7 @@ def _changes(
         if (passed := start.marks.get(repo, 0)) < last:
             found.update(connection.execute(rows.where(violations.c.repo_id == int(repo), seq > passed, seq <= last)))
     worst = nsmallest(MOST_CHANGES, found, lambda row: (-Severity(row.severity).rank, row.id))
-    items = stored_violations(connection, View(None), among(violations.c.id, [row.id for row in worst]))
+    items = stored_violations(connection, View(None), among(violations.c.id, [row.id for row in worst])).values()
     return sorted(items, key=lambda v: (v.finding.waived, -v.finding.severity.rank, v.repo)), len(found)
 
 

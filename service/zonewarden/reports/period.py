@@ -7,14 +7,15 @@ from collections import Counter, defaultdict
 from datetime import date, datetime, timedelta
 from typing import Annotated, Any, Literal, NamedTuple
 
-from sqlalchemy import Connection, Text, cast, func, select
+from sqlalchemy import Connection, Text, case, cast, func, select
 
 from zonewarden.config.waivers import Waiver
 from zonewarden.core.finding import Finding, Severity
+from zonewarden.core.records import Layout
 from zonewarden.history.queries.counts import as_counts, levels_by, open_groups
 from zonewarden.history.queries.filters import FilterError, RepoFilter, day_parameter
 from zonewarden.history.queries.incomplete import incomplete_repos
-from zonewarden.history.queries.records import Counts, Incomplete, Layout, TrendDay
+from zonewarden.history.queries.records import Counts, Incomplete, TrendDay
 from zonewarden.history.queries.repos import named
 from zonewarden.history.queries.trend import trend
 from zonewarden.history.queries.view import View, view_of, view_of_repos
@@ -22,9 +23,19 @@ from zonewarden.history.queries.waiver_matches import read_waivers
 from zonewarden.history.times import day_end, day_start
 from zonewarden.store.columns import UtcTime, now
 from zonewarden.store.states import BACKLOG, Reason
-from zonewarden.store.tables import engines, evaluations, policies, repos, violations, waiver_sets
+from zonewarden.store.tables import (
+    HAS_EVENT,
+    engines,
+    evaluations,
+    policies,
+    repos,
+    violation_id,
+    violations,
+    waiver_sets,
+)
 from zonewarden.store.tables import violation_versions as versions
 
+_HANDED_OVER = "handed-over"
 FirstDay = Annotated[date, day_parameter("The period's first day, in UTC.")]
 LastDay = Annotated[date, day_parameter("The period's last day, in UTC.")]
 
@@ -35,7 +46,7 @@ class Change(NamedTuple):
     id: int
     repo: str
     time: datetime
-    reason: Annotated[str, "An event's reason; or `split` from another violation, or `untracked` with its repository."]
+    reason: Annotated[str, "An event's reason, or `split`, `handed-over` or `untracked`."]
     commit: str | None
     commit_repo: Annotated[str | None, "The repository of the commit, if it is another."]
     author: str | None
@@ -136,26 +147,28 @@ def _balance(connection: Connection, view: View) -> Counts:
 
 
 def _opened(connection: Connection, view: View, eve: datetime, end: datetime) -> list[Change]:
-    """A violation enters the balance with its first version, which is later than its opening if it was split off."""
+    """A violation enters the balance with its first version, which is after its opening if it was split or moved."""
     earlier = versions.alias()
     has_earlier = select(earlier).where(
         earlier.c.violation_id == violations.c.id, earlier.c.from_seq < versions.c.from_seq
     )
     rows = connection.execute(
-        select(violations.c.id, repos.c.name, *versions.c["from_time", "from_seq", "finding"])
+        select(violation_id.label("id"), repos.c.name, *versions.c["from_time", "from_seq", "finding"])
+        .add_columns(case((HAS_EVENT["opened"], "split"), else_=_HANDED_OVER).label("why_later"))
         .add_columns(*violations.c["opened_seq", "opened_reason", "opened_commit", "opened_repo", "opened_author"])
         .select_from(violations.join(versions).join(repos, repos.c.id == violations.c.repo_id))
         .where(view.has(violations), versions.c.from_time > eve, versions.c.from_time <= end, ~has_earlier.exists())
         .where(repos.c.removed_at.is_(None) | (versions.c.from_time <= repos.c.removed_at))
     )
-    causes = ((row, row[-4:] if row.from_seq <= row.opened_seq else ("split", None, None, None)) for row in rows)
+    causes = ((row, row[-4:] if row.from_seq <= row.opened_seq else (row.why_later, None, None, None)) for row in rows)
     return sorted((_change(row, row.from_time, *cause) for row, cause in causes), key=_in_order)
 
 
 def _closed(connection: Connection, first: View, last: View, eve: datetime, end: datetime) -> list[Change]:
     closed_time, removed_at = violations.c.closed_time, repos.c.removed_at
-    rows = select(*violations.c["id", "finding", "closed_time"], *repos.c["name", "removed_at"]).join(repos)
-    rows = rows.add_columns(*violations.c["closed_reason", "closed_commit", "closed_repo", "closed_author"])
+    reason = case((HAS_EVENT["closed"], violations.c.closed_reason), else_=_HANDED_OVER)
+    rows = select(violation_id.label("id"), *violations.c["finding", "closed_time"], *repos.c["name", "removed_at"])
+    rows = rows.add_columns(reason, *violations.c["closed_commit", "closed_repo", "closed_author"]).join(repos)
     rows = rows.where(first.has(violations))
     left = ~last.covers(repos.c.id) & (violations.c.opened_time <= removed_at)
     left &= closed_time.is_(None) | (closed_time > removed_at)

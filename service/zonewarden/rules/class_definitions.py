@@ -1,13 +1,13 @@
 """Faults that lie in a ComputeClass itself."""
 
 from zonewarden.core.finding import Severity
+from zonewarden.core.foreign import split_path
 from zonewarden.model import keys
 from zonewarden.model.compute_class import ComputeClass
 from zonewarden.model.context import Context
 from zonewarden.model.node_spec import ReservationAffinity
 from zonewarden.parse.node import Node
 from zonewarden.placement.dependencies import settings_of
-from zonewarden.render.foreign import split_path
 from zonewarden.rules.neighbours import are_applied_together
 from zonewarden.rules.rule import Diagnostic, Diagnostics, at, rule
 from zonewarden.rules.schema.compute_class import check_class

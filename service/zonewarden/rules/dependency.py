@@ -23,6 +23,8 @@ from zonewarden.rules.watched import Change, FieldValue
 DEPENDENCY_RULE = "dependency-removed"
 # A reference has one of these values. The last is absent too, but another rule warns of it.
 _FOUND, _ABSENT, _REPORTED = '"found"', '"absent"', '"reported"'
+# Another repository has the definition, but nothing deploys it to the reference's cluster.
+_UNDEPLOYED = '"undeployed"'
 _CONSEQUENCES = {
     "class": "its Pods get no new node",
     "pool": "no Pod can run there",
@@ -37,7 +39,8 @@ def dependency_removed(change: Change) -> Diagnostics:
 
     ## Why it matters
     A name that is not in view may be defined elsewhere, so by itself it proves little. One that resolved before this
-    commit, and no longer does, is broken. The commit can be in another repository than the reference.
+    commit, and no longer does, is broken. The commit can be in another repository than the reference, and may delete
+    only the Argo CD Application that deploys the definition.
 
     The violation stays open until the name resolves again, or nothing names it. It is left to any other rule that
     gives a warning or an error for the same reference. It needs two revisions: a tracked repository, or `scan --since`.
@@ -70,12 +73,16 @@ def dependency_removed(change: Change) -> Diagnostics:
     ```
     """
     before, after = change
-    if (before.value, after.value) == (_FOUND, _ABSENT):
+    is_removed = before.value in (_FOUND, _UNDEPLOYED) and after.value == _ABSENT
+    # A definition in another file may be deployed in a way that is not in view.
+    is_same_file = len({place and (place.repo, place.path) for place in (before.definition, after.definition)}) == 1
+    if is_removed or ((before.value, after.value) == (_FOUND, _UNDEPLOYED) and is_same_file):
+        what = "removed or renamed" if is_removed else "taken off its cluster"
         kind, _, name = after.field.partition("/")
         noun = "StorageClass" if kind == "storageclass" else kind
         removed = [before.definition._replace(message="it was defined here")] if before.definition else []
         yield Diagnostic(
-            f"{after.resource} names {noun} {name}, which was removed or renamed: {_CONSEQUENCES[kind]}",
+            f"{after.resource} names {noun} {name}, which was {what}: {_CONSEQUENCES[kind]}",
             f"restore {noun} {name} until nothing names it, or name another",
             [after.location._replace(message="no longer defined"), *removed],
         )
@@ -91,7 +98,10 @@ def reference_fields(contexts: Sequence[Context], findings: Collection[Finding])
             seen.add(field)
             answers = [_definitions(kind, name, project, context) for context in contexts]
             if found := next(filter(None, answers), None):
-                yield FieldValue(DEPENDENCY_RULE, field, _FOUND, node.label(), found[0].label())
+                is_bound = kind != "reservation" and contexts[0].entity.cluster_name
+                deployed = [it for it in found if it.cluster_name or not (is_bound and it.is_imported)]
+                definition = (deployed or found)[0].label()
+                yield FieldValue(DEPENDENCY_RULE, field, _FOUND if deployed else _UNDEPLOYED, node.label(), definition)
             else:
                 absent = _REPORTED if node.label()[:3] in reported else _ABSENT
                 yield FieldValue(DEPENDENCY_RULE, field, None if None in answers else absent, node.label())

@@ -32,6 +32,7 @@ def judge_change(before: WatchedField, after: WatchedField) -> Finding | None:
         cluster=after.cluster,
         unit=after.unit,
         subject=after.field,
+        is_inherited=after.declared_at is not None,
         fingerprint=fingerprint(after.rule, after.object_key, after.field),
         declared_in=after.declared_in,
     )

@@ -1,6 +1,6 @@
 """Runs one scan, and with `--since` keeps only what is new."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -8,10 +8,10 @@ from zonewarden.catalog.tables import age_warning
 from zonewarden.charts.cache import fetch_chart
 from zonewarden.config.central import CentralPolicy
 from zonewarden.config.policy import Policy
-from zonewarden.config.waivers import apply_waivers
+from zonewarden.config.waivers import Waiver, apply_waivers
 from zonewarden.core.coverage import Gap
 from zonewarden.core.errors import ConfigError
-from zonewarden.core.finding import Finding
+from zonewarden.core.finding import Finding, Reason
 from zonewarden.core.text import quoted
 from zonewarden.core.tree import Tree, UnreadableFileError
 from zonewarden.engine.configuration import policy_for, read_central
@@ -19,7 +19,7 @@ from zonewarden.engine.delta import snapshot
 from zonewarden.engine.diff import Comparison, ComparisonState, OpenViolations, compare, new_gaps
 from zonewarden.engine.evaluator import Evaluator
 from zonewarden.engine.exports import Others
-from zonewarden.engine.matching import without_handed_over
+from zonewarden.engine.handover import RepoFinding, handovers, waivers_in_force
 from zonewarden.engine.results import Evaluation
 from zonewarden.git.addresses import default_name, is_url, is_valid_url
 from zonewarden.git.local import is_repository_root
@@ -120,7 +120,7 @@ def run_scan(
         views = together.join(members | {together.name: (evaluator, target.tree, policy)})
         result = _with_partial_clone(own.result(views[together.name], whole_view), target)
         results = {name: scan.result(views[name], whole_view) for name, scan in rest.items()}
-    new = without_handed_over(
+    new = _without_handed_over(
         {name: each.findings for name, each in (results | {together.name: result}).items()},
         {name: scan.closed for name, scan in (rest | {together.name: own}).items()},
     )
@@ -136,28 +136,29 @@ class _RepoScan:
 
     def __init__(self, evaluator: Evaluator, tree: Tree, policy: Policy) -> None:
         self.evaluator, self.tree, self.policy = evaluator, tree, policy
-        self._base: tuple[Tree, Policy, Evaluation, Comparison] | None = None
+        self._base: tuple[Tree, Sequence[Waiver], Evaluation, Comparison] | None = None
         self.base_interrupted = False
-        # The base had these findings, and no waiver for them.
+        # The base had these findings, each marked as waived or not.
         self.closed: list[Finding] = []
 
     def evaluate_base(self, tree: Tree, policy: Policy, others: Others | None) -> None:
         evaluation = self.evaluator.evaluate(tree, policy, None, others)
-        self._base = tree, policy, evaluation, compare({}, ComparisonState(), snapshot(self.evaluator, evaluation))
+        first = compare({}, ComparisonState(), snapshot(self.evaluator, evaluation))
+        self._base = tree, waivers_in_force(policy, others), evaluation, first
         self.base_interrupted = self.evaluator.interrupted
 
     def result(self, others: Others | None, whole_view: bool) -> ScanResult:
-        evaluator, policy = self.evaluator, self.policy
-        evaluation, gaps = evaluator.evaluate(self.tree, policy, None, others), None
+        evaluator, waivers = self.evaluator, waivers_in_force(self.policy, others)
+        evaluation, gaps = evaluator.evaluate(self.tree, self.policy, None, others), None
         if self._base is None:
-            findings = apply_waivers(evaluation.findings, policy.waivers, _today())
+            findings = apply_waivers(evaluation.findings, waivers, _today())
         else:
-            tree, base_policy, earlier, first = self._base
+            tree, base_waivers, earlier, first = self._base
             before = first.applied_to({})
             comparison = compare(before, first.memory, snapshot(evaluator, evaluation))
-            findings = sorted(_new_findings(before, comparison, base_policy, policy, _today()), key=lambda f: f.order)
-            closed = apply_waivers((before[key].finding for key in comparison.closed), base_policy.waivers, _today())
-            self.closed = [finding for finding in closed if not finding.waived]
+            findings = sorted(_new_findings(before, comparison, base_waivers, waivers, _today()), key=lambda f: f.order)
+            gone = (before[key].finding for key, reason in comparison.closed.items() if reason is not Reason.FIXED)
+            self.closed = apply_waivers(gone, base_waivers, _today())
             unchecked = _gaps_over_changes(evaluation, tree, self.tree)
             gaps = tuple(sorted({*new_gaps(earlier.coverage.gaps, evaluation.coverage.gaps), *unchecked}))
         ordered = sorted(evaluator.placements().items(), key=lambda item: (item[1].path, item[1].line, item[0]))
@@ -183,18 +184,31 @@ def _with_new_gaps(result: ScanResult, added: Sequence[Gap]) -> ScanResult:
 
 
 def _new_findings(
-    before: OpenViolations, comparison: Comparison, base_policy: Policy, policy: Policy, today: date
+    before: OpenViolations,
+    comparison: Comparison,
+    base_waivers: Sequence[Waiver],
+    waivers: Sequence[Waiver],
+    today: date,
 ) -> Iterator[Finding]:
     """Yields what the comparison opened, and what has become more severe or has lost its waiver."""
-    yield from apply_waivers((finding for finding, _ in comparison.opened), policy.waivers, today)
+    yield from apply_waivers((finding for finding, _ in comparison.opened), waivers, today)
     lasting = [(key, comparison.changed.get(key, old)) for key, old in before.items() if key not in comparison.closed]
     pairs = [(key, now.finding) for key, now in lasting if now.verification is before[key].verification]
     pairs += [(key, finding) for finding, key in comparison.split]
-    earlier = apply_waivers((before[key].finding for key, _ in pairs), base_policy.waivers, today)
-    current = apply_waivers((finding for _, finding in pairs), policy.waivers, today)
-    for old, new in zip(earlier, current, strict=True):
-        if not new.waived and (old.waived or new.severity.rank > old.severity.rank):
-            yield new
+    earlier = apply_waivers((before[key].finding for key, _ in pairs), base_waivers, today)
+    current = apply_waivers((finding for _, finding in pairs), waivers, today)
+    yield from (new for old, new in zip(earlier, current, strict=True) if _is_worse(old, new))
+
+
+def _is_worse(old: Finding, new: Finding) -> bool:
+    return not new.waived and (old.waived or new.severity.rank > old.severity.rank)
+
+
+def _without_handed_over(
+    opened: Mapping[str, Sequence[Finding]], closed: Mapping[str, Sequence[Finding]]
+) -> dict[str, list[Finding]]:
+    known = {new for old, new in handovers(closed, opened) if not _is_worse(old.finding, new.finding)}
+    return {repo: [new for new in found if RepoFinding(repo, new) not in known] for repo, found in opened.items()}
 
 
 def _gaps_over_changes(evaluation: Evaluation, base: Tree, tree: Tree) -> Iterator[Gap]:

@@ -8,14 +8,15 @@ from functools import cache, partial
 from zonewarden.config.policy import Policy
 from zonewarden.core.errors import ZonewardenError
 from zonewarden.core.finding import Finding, Location, fingerprint
+from zonewarden.core.foreign import ForeignTree, repository_address
 from zonewarden.core.text import quoted
 from zonewarden.core.tree import Tree
 from zonewarden.engine.evaluator import Evaluator
 from zonewarden.engine.exports import Exports, Others
+from zonewarden.engine.handover import exported_waivers
 from zonewarden.git.addresses import default_name, is_url
 from zonewarden.git.command import GitError
 from zonewarden.git.sources import open_revision
-from zonewarden.render.foreign import ForeignTree, repository_address
 from zonewarden.scanner.inputs import STDIN, ScanInput, open_input, remotes_of
 
 Members = Mapping[str, tuple[Evaluator, Tree, Policy]]
@@ -44,7 +45,8 @@ class Together:
         for name, (evaluator, tree, policy) in members.items():
             held_with = tuple(self.inputs) if name == self.name else (self.name,)
             views[name] = Others(name, exports, held_with, partial(find_tree, name))
-            exports.set(name, evaluator.export(tree, policy, None, views[name].find_tree))
+            export = evaluator.export(tree, policy, None, views[name].find_tree)
+            exports.set(name, export | exported_waivers(name, policy))
         return views
 
     def seen_from_target(self, repo: str, finding: Finding) -> Finding:

@@ -15,6 +15,7 @@ from sqlalchemy import (
     String,
     Table,
     Text,
+    false,
     func,
     text,
 )
@@ -63,9 +64,9 @@ def _event(name: str, nullable: bool) -> list[Column[Any]]:
     ]
 
 
-def _labelled(name: str, label: str, *first: str) -> Index:
-    where = text(f"{label} IS NOT NULL")
-    return Index(name, *first, "lifetime", "opened_time", "id", postgresql_where=where, sqlite_where=where)
+def _where_set(name: str, column: str, *columns: str) -> Index:
+    where = text(f"{column} IS NOT NULL")
+    return Index(name, *(columns or [column]), postgresql_where=where, sqlite_where=where)
 
 
 def _delivery() -> list[Column[Any]]:
@@ -128,6 +129,8 @@ repos = Table(
     Column("held_seq", BigInteger),
     # The last evaluation of the first poll. What opened up to there is no news.
     Column("backfill_seq", BigInteger, nullable=False, server_default="0"),
+    # It rises whenever a handover changes its violations.
+    Column("handovers", BigInteger, nullable=False, server_default="0"),
     # While true, its open violations are the rows of `tip_findings`.
     Column("backfilling", Boolean, nullable=False, default=False),
     sqlite_autoincrement=True,
@@ -164,6 +167,9 @@ evaluations = Table(
     Column("pins", Document),
     # The first release's API fails on a cause that it does not know, so such a one is kept here, under `policy`.
     Column("other_cause", Text),
+    # The evaluations with one number may have handed violations to each other, and are not linked yet.
+    Column("handover", BigInteger),
+    _where_set("ix_evaluations_handover", "handover"),
     Index(None, "state", "repo_id", "seq"),
     Index(None, "repo_id", "time"),
 )
@@ -185,8 +191,15 @@ violations = Table(
     # These two labels are written with the totals, and hold while those do: see `zonewarden.history.write.totals`.
     Column("owner_set", Text),
     Column("waived_until", Date),
-    _labelled("ix_violations_owned", "owner_set", "owner_set"),
-    _labelled("ix_violations_waived", "waived_until"),
+    # The row whose opening it shares, since it was split off that one or handed over from it.
+    Column("origin_id", Id),
+    # A violation has a row for each stay in a repository: see `zonewarden.history.write.handovers`. The later rows
+    # have the id of the first here, and 0 as their `opened_seq`. All but the last are handed over.
+    Column("first_id", Id),
+    Column("is_handed_over", Boolean, nullable=False, server_default=false()),
+    *(_where_set(f"ix_violations_{name}", name) for name in ("origin_id", "first_id")),
+    _where_set("ix_violations_owned", "owner_set", "owner_set", "lifetime", "opened_time", "id"),
+    _where_set("ix_violations_waived", "waived_until", "lifetime", "opened_time", "id"),
     *(Index(None, f"{event}_recorded_at") for event in ("opened", "closed")),
     *(Index(None, name, "lifetime", "opened_time", "id") for name in _FILTERS if name != "repo_id"),
     Index(None, "resource", "lifetime", "opened_time", "id"),
@@ -197,6 +210,9 @@ violations = Table(
     Index("ix_violations_closing", "closed_time", "id", "repo_id", "closed_reason", "opened_time"),
     sqlite_autoincrement=True,
 )
+violation_id = func.coalesce(violations.c.first_id, violations.c.id)
+# Of a violation's rows, only the first has its opening and only the last its closing.
+HAS_EVENT = {"opened": violations.c.first_id.is_(None), "closed": ~violations.c.is_handed_over}
 
 # A violation as it was from one evaluation up to, and not including, another.
 violation_versions = Table(
@@ -242,6 +258,7 @@ countings = Table(
     Column("counted_at", UtcTime, nullable=False),
     Column("seq", BigInteger, nullable=False),
     Column("failed", Integer, nullable=False),
+    Column("handovers", BigInteger, nullable=False),
     Column("tip_seq", BigInteger),
     Column("tip_evaluated_at", UtcTime),
     # A hash of its CODEOWNERS and of those of `sources`, the repositories whose files it deploys.

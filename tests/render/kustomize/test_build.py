@@ -6,7 +6,7 @@ import pytest
 from tests.render.helm.charts import WEB_CHART, declared, inputs_of
 from tests.render.repos import BASE, SUBMODULE, WEB, Link, load, patch, pod, reasons, told, tree_of, workload
 from zonewarden.config.policy import Policy
-from zonewarden.render.foreign import ForeignTree, split_path
+from zonewarden.core.foreign import ForeignTree, split_path
 from zonewarden.render.kustomize.build import build_target
 from zonewarden.render.kustomize.reader import read_kustomization
 from zonewarden.render.loader import Loader

@@ -5,8 +5,8 @@ import pytest
 from tests.render.repos import tree_of
 from tests.render.terraform.support import CLUSTER, Repository, pool
 from zonewarden.config.policy import Policy
+from zonewarden.core.foreign import ForeignTree, split_path
 from zonewarden.core.tree import UnreadableFileError
-from zonewarden.render.foreign import ForeignTree, split_path
 from zonewarden.render.loader import Loader
 
 MODULES = {

@@ -71,6 +71,19 @@ def _join_repositories() -> None:
     )
 
 
+def _link_handovers() -> None:
+    for table, name, kind in (
+        ("evaluations", "handover", sa.BigInteger()),
+        ("violations", "origin_id", ID),
+        ("violations", "first_id", ID),
+    ):
+        op.add_column(table, sa.Column(name, kind, nullable=True))
+        where = sa.text(f"{name} IS NOT NULL")
+        op.create_index(f"ix_{table}_{name}", table, [name], postgresql_where=where, sqlite_where=where)
+    op.add_column("violations", sa.Column("is_handed_over", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("repos", sa.Column("handovers", sa.BigInteger(), nullable=False, server_default="0"))
+
+
 def _keep_totals() -> None:
     """They start empty. Queries count the violations themselves until a poller or `sync` has filled them."""
     op.add_column("violations", sa.Column("owner_set", sa.Text(), nullable=True))
@@ -100,6 +113,7 @@ def _keep_totals() -> None:
         sa.Column("counted_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("seq", sa.BigInteger(), nullable=False),
         sa.Column("failed", sa.Integer(), nullable=False),
+        sa.Column("handovers", sa.BigInteger(), nullable=False),
         sa.Column("tip_seq", sa.BigInteger(), nullable=True),
         sa.Column("tip_evaluated_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("codeowners", sa.Text(), nullable=False),
@@ -145,6 +159,7 @@ def upgrade() -> None:
     _leave_old_processes_only_reading()
     _keep_totals()
     _join_repositories()
+    _link_handovers()
     _create_access_and_discovery_tables()
     op.add_column("tips", sa.Column("clusters", sa.JSON(), nullable=True))
     op.add_column("tips", sa.Column("unbound", sa.JSON(), nullable=True))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from datetime import datetime
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 from sqlalchemy import Connection, select, true
@@ -11,9 +11,10 @@ from zonewarden.history.queries.filters import PAGE_SIZE, Cursor, Limit, RepoNam
 from zonewarden.history.queries.paging import page, read_cursor
 from zonewarden.history.queries.records import Commit, Page
 from zonewarden.history.queries.repos import find_repo
+from zonewarden.history.queries.violation_rows import rows_of
 from zonewarden.store.columns import Row
 from zonewarden.store.states import BACKLOG, Reason, Trigger
-from zonewarden.store.tables import evaluations, exact_cause, repos, violations
+from zonewarden.store.tables import HAS_EVENT, evaluations, exact_cause, repos, violation_id, violations
 from zonewarden.store.tables import violation_versions as versions
 
 _SHOWN = ("seq", "commit", "time", "author", "subject", "state", "error", "dropped", "by_repo", "by_commit")
@@ -52,8 +53,8 @@ def commits_page(
     changes: dict[tuple[str, int], list[int]] = defaultdict(list)
     for event in ("opened", "closed") if rows else ():
         at = violations.c[f"{event}_seq"]
-        theirs = select(at, violations.c.id).where(
-            violations.c.repo_id == repo_id, at.between(rows[-1].seq, rows[0].seq)
+        theirs = select(at, violation_id).where(
+            violations.c.repo_id == repo_id, at.between(rows[-1].seq, rows[0].seq), HAS_EVENT[event]
         )
         for seq, number in sorted(connection.execute(theirs)):
             changes[event, seq].append(number)
@@ -70,35 +71,50 @@ def _commit(row: Row, repo: str, opened: list[int], closed: list[int]) -> Commit
 
 def timeline(connection: Connection, number: int) -> Timeline:
     """Returns a stored violation's opening, its latest changes that matter to a reader, and its closing."""
-    violation = connection.execute(
-        select(violations, repos.c.source).join(repos).where(violations.c.id == number)
-    ).one()
-    own = evaluations.c.repo_id == violation.repo_id
-    steps = connection.execute(
-        select(*versions.c["finding", "unverified"], *evaluations.c[_SHOWN], exact_cause)
-        .select_from(versions.join(evaluations, own & (evaluations.c.seq == versions.c.from_seq)))
-        .where(versions.c.violation_id == number)
-        .order_by(versions.c.from_seq)
-    ).all()
+    rows = _stays(connection, number)
+    first, last, changes, seen = rows[0], rows[-1], list[TimelineEntry](), list[str]()
 
-    def end(event: str) -> TimelineEntry:
+    def entry(what: str, row: Row, event: str) -> TimelineEntry:
         seq, commit, time, author, reason, repo = (
-            getattr(violation, f"{event}_{part}") for part in ("seq", "commit", "time", "author", "reason", "repo")
+            getattr(row, f"{event}_{part}") for part in ("seq", "commit", "time", "author", "reason", "repo")
         )
         # The oldest evaluated commit only had the fault already, so its author did not bring it in.
         author = None if reason == Reason.BASELINE else author
-        subject = connection.scalar(select(evaluations.c.subject).where(own, evaluations.c.seq == seq))
-        return TimelineEntry(f"{event.capitalize()}: {reason.replace('-', ' ')}", commit, time, author, subject, repo)
+        subject = connection.scalar(select(evaluations.c.subject).filter_by(repo_id=row.repo_id, seq=seq))
+        return TimelineEntry(what.format(reason.replace("-", " ")), commit, time, author, subject, repo or row.name)
 
-    changes = [_step(what, after) for before, after in pairwise(steps) if (what := _what_changed(before, after))]
-    events = [end("opened"), *changes[-_MOST_STEPS:], *([end("closed")] if violation.closed_time else [])]
-    seen = [step.commit for step in steps if not step.unverified]
-    return Timeline(events, violation.source, seen[-1] if seen else violation.opened_commit)
+    for row, successor in zip_longest(rows, rows[1:]):
+        at_start = (evaluations.c.repo_id == row.repo_id) & (evaluations.c.seq == versions.c.from_seq)
+        steps = connection.execute(
+            select(*versions.c["finding", "unverified"], *evaluations.c[_SHOWN], exact_cause)
+            .select_from(versions.join(evaluations, at_start))
+            .where(versions.c.violation_id == row.id)
+            .order_by(versions.c.from_seq)
+        ).all()
+        changes += (_step(what, new, row.name) for old, new in pairwise(steps) if (what := _what_changed(old, new)))
+        if successor:
+            changes.append(entry("", row, "closed")._replace(what=f"Handed over from {row.name} to {successor.name}"))
+        seen = [step.commit for step in steps if not step.unverified]
+    events = [entry("Opened: {}", first, "opened"), *changes[-_MOST_STEPS:]]
+    events += [entry("Closed: {}", last, "closed")] if last.closed_time else []
+    events = [event._replace(repo=None) if event.repo == last.name else event for event in events]
+    return Timeline(events, last.source, seen[-1] if seen else last.opened_commit)
 
 
-def _step(what: str, row: Row) -> TimelineEntry:
+def _stays(connection: Connection, number: int) -> list[Row]:
+    """Returns a violation's rows in the order in which it was handed from repository to repository."""
+    stored = select(violations, *repos.c["name", "source"]).join(repos)
+    rows = connection.execute(stored.where(rows_of(number))).all()
+    by_id, last = {row.id: row for row in rows}, min(rows, key=lambda row: row.is_handed_over)
+    stays = [last]
+    while earlier := by_id.get(stays[-1].origin_id):
+        stays.append(earlier)
+    return stays[::-1]
+
+
+def _step(what: str, row: Row, repo: str) -> TimelineEntry:
     author = row.author if row.cause == Trigger.COMMIT else None
-    return TimelineEntry(what, row.by_commit or row.commit, row.time, author, row.subject, row.by_repo)
+    return TimelineEntry(what, row.by_commit or row.commit, row.time, author, row.subject, row.by_repo or repo)
 
 
 def _what_changed(before: Row, after: Row) -> str | None:

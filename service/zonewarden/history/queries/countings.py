@@ -3,12 +3,12 @@
 A counting notes what it read, and holds only while that is still what is stored. So no writer has to keep totals right.
 """
 
-import hashlib
 from collections.abc import Collection
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, Text, case, cast, func, or_, select
 
+from zonewarden.core.records import checksum
 from zonewarden.history.queries.repos import Condition
 from zonewarden.store.states import EvaluationState
 from zonewarden.store.tables import countings, evaluations, repos, tips
@@ -18,10 +18,11 @@ BACKFILLING = -1
 
 _COUNT = select(func.count()).where(evaluations.c.repo_id == repos.c.id).correlate(repos, tips)
 _SHOWS_TIP = repos.c.backfilling & (_COUNT.where(evaluations.c.seq == tips.c.seq).scalar_subquery() > 0)
-# A violation changes only when a result is recorded or a failure is retried. Waivers and owners are the tip's.
+# A violation changes only by a recorded result, a retry or a handover. Waivers and owners are the tip's.
 _INPUTS: dict[str, ColumnElement[Any]] = {
     "seq": case((_SHOWS_TIP, BACKFILLING), else_=repos.c.folded_seq),
     "failed": _COUNT.where(evaluations.c.state == EvaluationState.FAILED.value).scalar_subquery(),
+    "handovers": repos.c.handovers,
     "tip_seq": tips.c.seq,
     "tip_evaluated_at": tips.c.evaluated_at,
 }
@@ -64,7 +65,7 @@ def owner_sets_with(connection: Connection, which: Condition, owner: str) -> fro
 
 
 def digest(value: object) -> str:
-    return hashlib.blake2b(ascii(value).encode(), digest_size=8).hexdigest()
+    return checksum(value)[:8].hex()
 
 
 def _of_repos(*columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:

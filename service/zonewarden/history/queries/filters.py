@@ -155,7 +155,7 @@ class ViolationFilter(NamedTuple):
     namespace: AnyNamespace = None
     waived: Annotated[bool | None, _WAIVED] = None
     waiver: Annotated[
-        str | None, Parameter("Only those that this waiver matches, expired or not.", metavar="ORIGIN")
+        str | None, Parameter("Only those that this waiver matches, expired or not.", metavar="[REPO:]ORIGIN")
     ] = None
     opened_since: Annotated[datetime | None, _bound("Opened since")] = None
     opened_until: Annotated[datetime | None, _bound("Opened until", end_of_day=True)] = None

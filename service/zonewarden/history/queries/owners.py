@@ -9,10 +9,10 @@ from sqlalchemy import ColumnElement, Connection, FromClause, Text, bindparam, c
 
 from zonewarden.config.codeowners import CodeOwners
 from zonewarden.core.finding import Finding
+from zonewarden.core.foreign import split_path
 from zonewarden.history.queries.filters import RepoFilter
 from zonewarden.history.queries.repos import Condition, named
 from zonewarden.placement.records import PlacementRecord
-from zonewarden.render.foreign import split_path
 from zonewarden.store.tables import repos, tips
 
 # Each member joins the values that decide a row's owners: see `_deciding_columns`. None stands for every row.

@@ -4,14 +4,15 @@ A string in `Annotated` describes a field, and a `Layout` there changes how the 
 """
 
 from datetime import date, datetime
-from enum import Enum, StrEnum, auto
+from enum import StrEnum
 from functools import cache
 from typing import Annotated, Any, Generic, Literal, NamedTuple, Self, TypeVar
 
 from zonewarden.config.waivers import Waiver
 from zonewarden.core.coverage import Gap
 from zonewarden.core.finding import Finding, Json, Resource, Severity
-from zonewarden.core.records import to_json
+from zonewarden.core.foreign import with_readable_paths
+from zonewarden.core.records import Layout, to_json
 from zonewarden.core.text import listing
 from zonewarden.engine.clusters import ClusterRecord, UnboundUnit
 from zonewarden.history.queries.filters import NotFoundError, quoted
@@ -19,18 +20,10 @@ from zonewarden.history.times import stamp
 from zonewarden.placement.outage import LostService
 from zonewarden.placement.records import PlacementRecord
 from zonewarden.placement.reservation_report import ReservationItem
-from zonewarden.render.foreign import with_readable_paths
 from zonewarden.store.states import Reason
 
 Item = TypeVar("Item")
 NextCursor = Annotated[str | None, "The `cursor` of the following page; null on the last."]
-
-
-class Layout(Enum):
-    # The field's own fields take its place, but for any that the record has before it.
-    INLINE = auto()
-    # The field may be missing, and is left out while it is None.
-    OPTIONAL = auto()
 
 
 @cache

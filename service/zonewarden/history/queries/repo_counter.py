@@ -82,7 +82,10 @@ class RepoCounter:
         for not_ended in (violations.c.lifetime == OPEN, violations.c.closed_time >= first):
             which = not_ended & (violations.c.opened_time <= last)
             for row, finding, counted_as in self._read(which):
-                totals.add_events(counted_as, row.opened_time, row.closed_time, row.closed_reason in _MENDED)
+                if not row.first_id:
+                    totals.add_opening(counted_as, row.opened_time)
+                if row.closed_time and not row.is_handed_over:
+                    totals.add_closing(counted_as, row.opened_time, row.closed_time, row.closed_reason in _MENDED)
                 if row.closed_time and sets.before(row.closed_seq).covering(finding, row.closed_time.date()):
                     self.waived_until[row.id] = WAIVED_AT_CLOSING
             for version in self._connection.execute(periods.where(which)):
@@ -104,7 +107,7 @@ class RepoCounter:
             yield row, *self._parse(row)
 
     def _read(self, which: Condition) -> Iterator[tuple[Row, Finding, CountedAs]]:
-        events = violations.c["opened_time", "closed_time", "closed_seq", "closed_reason"]
+        events = violations.c["opened_time", "closed_time", "closed_seq", "closed_reason", "first_id", "is_handed_over"]
         facts = violations.c["id", "rule", "cluster", "severity", "finding", "owner_set", "waived_until"]
         for row in self._connection.execute(select(*facts, *events).filter_by(repo_id=self._repo_id).where(which)):
             finding, counted_as = self._parse(row)

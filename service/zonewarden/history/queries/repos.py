@@ -8,9 +8,9 @@ from typing import Any
 from sqlalchemy import BigInteger, ColumnElement, Connection, Text, bindparam, cast, func, select, true
 
 from zonewarden.config.clusters import bare_name
+from zonewarden.core.foreign import MOUNTS
 from zonewarden.core.text import printable
 from zonewarden.history.queries.filters import NONE, NotFoundError, RepoFilter, quoted
-from zonewarden.render.foreign import MOUNTS
 from zonewarden.store.columns import Row, indexable
 from zonewarden.store.tables import countings, placements, repos, tips
 

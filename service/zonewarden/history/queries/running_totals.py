@@ -80,13 +80,15 @@ class RunningTotals:
                     changes[since].open[key] += 1
                     changes[until].open[key] -= 1
 
-    def add_events(self, counted: CountedAs, opened: datetime, closed: datetime | None, was_mended: bool) -> None:
+    def add_opening(self, counted: CountedAs, opened: datetime) -> None:
         for changes in self._changes_of(counted):
             changes[opened].opened += 1
-            if closed:
-                changes[closed].closed += 1
-                if was_mended:
-                    changes[closed].seconds_to_close.append(int((closed - opened).total_seconds()))
+
+    def add_closing(self, counted: CountedAs, opened: datetime, closed: datetime, was_mended: bool) -> None:
+        for changes in self._changes_of(counted):
+            changes[closed].closed += 1
+            if was_mended:
+                changes[closed].seconds_to_close.append(int((closed - opened).total_seconds()))
 
     def of(self, owner: str, first: datetime = EARLIEST, last: datetime = LATEST) -> Iterator[Total]:
         """Yields those from `first` to `last`, after the newest older one. That says only what was open."""

@@ -20,6 +20,7 @@ from sqlalchemy import (
     union_all,
 )
 
+from zonewarden.config.waivers import Waiver
 from zonewarden.core.spelling import near_miss
 from zonewarden.history.queries.filters import (
     NONE,
@@ -38,10 +39,10 @@ from zonewarden.history.queries.paging import Key, Keyed, bad_cursor, page, read
 from zonewarden.history.queries.records import Page, Violation, ViolationPage
 from zonewarden.history.queries.repos import Condition, among, cluster_ids, named
 from zonewarden.history.queries.view import View, view_of
-from zonewarden.history.queries.violation_rows import stored_violations, tip_violations
+from zonewarden.history.queries.violation_rows import rows_of, stored_violations, tip_violations
 from zonewarden.history.queries.waiver_matches import may_match, waivers_in
 from zonewarden.store.columns import LONGEST, indexable, unindexed
-from zonewarden.store.tables import repos, tip_findings, violations
+from zonewarden.store.tables import HAS_EVENT, repos, tip_findings, violations
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -99,7 +100,7 @@ def count_violations(connection: Connection, wanted: ViolationFilter, most: int)
 
 def one_violation(connection: Connection, id: ViolationId) -> Violation:
     """Returns one violation, as it was last seen."""
-    for item in stored_violations(connection, View(None), violations.c.id == id):
+    for item in stored_violations(connection, View(None), rows_of(id)).values():
         return item
     raise NotFoundError("id", f"there is no violation {id}")
 
@@ -137,9 +138,15 @@ def _waiver_test(connection: Connection, view: View, origin: str | None) -> Call
 
     def matches(violation: Violation) -> bool:
         index = waivers.get(ids[violation.repo])
-        return index is not None and any(waiver.origin == origin for waiver in index.matching(violation.finding))
+        matching = index.matching(violation.finding) if index else ()
+        return any(_is_written_at(origin, waiver, violation.repo) for waiver in matching)
 
     return matches
+
+
+def _is_written_at(origin: str | None, waiver: Waiver, repo: str) -> bool:
+    """`REPO:PATH:LINE` names one repository's waiver, also where another has inherited it."""
+    return origin in (waiver.origin, f"{waiver.inherited_from or repo}:{waiver.origin}")
 
 
 def _with_removed_repos(connection: Connection, view: View, scope: RepoFilter) -> View:
@@ -193,8 +200,7 @@ def _from_history(
         heads = [_head(clock, within, after, batch) for clock, within in ranges]
         merged = union_all(*heads).subquery()
         keys = connection.execute(select(merged).order_by(merged.c.time.desc(), merged.c.id.desc()).limit(batch)).all()
-        items = stored_violations(connection, view, among(violations.c.id, [key.id for key in keys]))
-        by_id = {item.id: item for item in items}
+        by_id = stored_violations(connection, view, among(violations.c.id, [key.id for key in keys]))
         for time, number in keys:
             after = (_order(wanted), (time - _EPOCH) // _MICROSECOND, number)
             yield after, by_id[number]
@@ -240,10 +246,10 @@ def _waiver_label(view: View, wanted: ViolationFilter) -> Condition:
 
 def _may_match_waiver(connection: Connection, view: View, wanted: ViolationFilter) -> Condition:
     in_force = ((repo, w) for repo, index in waivers_in(connection, view).items() for w in index.waivers)
+    names = dict(connection.execute(select(repos.c.id, repos.c.name)).all())
+    meant = ((repo, w) for repo, w in in_force if _is_written_at(wanted.waiver, w, names[repo]))
     # In the past its object may have had another name.
-    return may_match(
-        (repo, w._replace(resource=None) if wanted.at else w) for repo, w in in_force if w.origin == wanted.waiver
-    )
+    return may_match((repo, w._replace(resource=None) if wanted.at else w) for repo, w in meant)
 
 
 def _head(clock: ColumnElement[Any], where: Condition, after: Key | None, size: int) -> Select[Any]:
@@ -269,7 +275,7 @@ def _ranges(view: View, wanted: ViolationFilter) -> list[tuple[ColumnElement[Any
     ranges: list[tuple[ColumnElement[Any], Condition]] = []
     if wanted.includes_open:
         ranges += [(opened, within & opened_lately) for within in view.open_ranges()]
-    covered = view.has(violations)
+    covered = view.has(violations) & HAS_EVENT["closed"]
     if wanted.includes_closed and _order(wanted) == _Part.BY_LAST_CHANGE:
         ranges.append((closed, covered & closed_lately))
     elif wanted.includes_closed:

@@ -35,28 +35,48 @@ def list_waivers(
     # Here `owner` is the waiver's own, and not that of a file.
     scope = scope._replace(owner=None)
     view = view_of(connection, scope)
-    waivers = waivers_in(connection, view)
     names = {row.id: (row.name, row.team) for row in connection.execute(select(*repos.c["id", "name", "team"]))}
-    central = central_waivers(connection) or {}
+    ids, central = {name: id for id, (name, _) in names.items()}, central_waivers(connection) or {}
+    in_scope = view.among(names)
+    view = _with_deployers(connection, view, {names[id][0] for id in in_scope})
+    waivers = waivers_in(connection, view)
+
+    def is_listed(repo: int, waiver: Waiver) -> bool:
+        return (ids.get(waiver.inherited_from) if waiver.inherited_from else repo) in in_scope
 
     def entry(repo: int, waiver: Waiver) -> tuple[int | None, Waiver]:
+        """What a waiver matches in the repositories that inherit it counts for the one that has written it."""
+        if waiver.inherited_from:
+            repo, waiver = ids[waiver.inherited_from], waiver._replace(inherited_from=None)
         is_own = waiver not in central and waiver.origin.rpartition(":")[0] in CONFIG_NAMES
         return repo if is_own else None, waiver
 
-    matches = Counter({entry(repo, w): 0 for repo, index in waivers.items() for w in index.waivers})
+    written = ((repo, w) for repo in in_scope & waivers.keys() for w in waivers[repo].waivers if not w.inherited_from)
+    matches = Counter({entry(repo, w): 0 for repo, w in written})
     if scope == RepoFilter():
         # A central waiver may be for a repository that is not tracked.
         matches.update(dict.fromkeys(((None, waiver) for waiver in central), 0))
     for repo, numbers in _matches(connection, view):
         if repo in waivers:
+            counted = zip(waivers[repo].waivers, numbers, strict=True)
             # Two waivers that are alike in everything are one entry.
-            matches.update({entry(repo, w): number for w, number in zip(waivers[repo].waivers, numbers, strict=True)})
+            for waiver, number in {w: number for w, number in counted if number and is_listed(repo, w)}.items():
+                matches[entry(repo, waiver)] += number
     items = [
         WaiverStatus(*names.get(repo, (None, None)), waiver, _status(waiver, view.day), number, central.get(waiver))
         for (repo, waiver), number in matches.items()
         if owner is None or owner.casefold() == waiver.owner.casefold()
     ]
     return sorted((item for item in items if _has_status(item, status)), key=_order)
+
+
+def _with_deployers(connection: Connection, view: View, names: set[str]) -> View:
+    """Adds the repositories that have violations in the files of these."""
+    if view.repo_ids is None:
+        return view
+    deploying = connection.execute(select(*countings.c["repo_id", "sources"]).where(countings.c.sources.is_not(None)))
+    added = {id for id, sources in deploying if not names.isdisjoint(sources)} - view.removed - view.repo_ids
+    return view_of(connection, RepoFilter()).only(view.repo_ids | added) if added else view
 
 
 def _matches(connection: Connection, view: View) -> Iterator[tuple[int, list[int]]]:

@@ -7,7 +7,7 @@ that they are still the ones whose turn it is, and writes what it found.
 from collections.abc import Mapping
 from functools import cached_property
 
-from sqlalchemy import Connection, bindparam, case, delete, func, insert, select, update
+from sqlalchemy import Connection, bindparam, case, delete, func, insert, select, text, update
 
 from zonewarden.core.finding import Finding, Json, Reason, Trigger
 from zonewarden.core.records import from_json, to_json
@@ -24,7 +24,14 @@ EVALUATION_COLUMNS = (
     *evaluations.c["seq", "commit", "time", "author", "state", "error", "by_repo", "by_commit"],
     exact_cause,
 )
+_JOINING_LOCK = 0x6A6F696E
 _VERIFICATION = {False: Verification.VERIFIED, True: Verification.UNVERIFIED, None: Verification.SUSPENDED}
+
+
+def lock_joining(connection: Connection) -> None:
+    """It is held until the transaction ends, and is taken before any repository's lock."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _JOINING_LOCK})
 
 
 def lock_repo(connection: Connection, repo_id: int) -> Row | None:

@@ -55,7 +55,7 @@ class Counting:
         last = connection.execute(select(countings).filter_by(repo_id=repo_id)).one_or_none()
         self._last_counted_at = last and last.counted_at
         is_backfilling = inputs["seq"] == BACKFILLING
-        if is_backfilling or not (last and self._can_go_on_from(connection, last)):
+        if is_backfilling or not (last and self._can_go_on_from(connection, last, inputs["handovers"])):
             last = None
 
         self._compare(connection, self._counter.count_present(is_backfilling), EARLIEST, is_present=True)
@@ -81,10 +81,11 @@ class Counting:
                 which = among(violations.c.id, ids[start : start + _IDS_PER_STATEMENT])
                 connection.execute(update(violations).where(which).values(labels._asdict()))
 
-    def _can_go_on_from(self, connection: Connection, last: Row) -> bool:
-        """A retried evaluation changes the past, and so does another CODEOWNERS."""
+    def _can_go_on_from(self, connection: Connection, last: Row, handovers: int) -> bool:
+        """A retried evaluation changes the past, and so do a handover and another CODEOWNERS."""
         return bool(
             last.seq != BACKFILLING
+            and last.handovers == handovers
             and last.failed == failed_through(connection, self._repo_id, last.seq)
             and last.codeowners == codeowners_digest(connection, self._repo_id, last.sources or ())
         )

@@ -11,7 +11,7 @@ from zonewarden.core.records import to_json
 from zonewarden.engine.delta import CoverageVersion
 from zonewarden.engine.diff import Comparison, OpenViolation, Verification
 from zonewarden.store.columns import OPEN, Row, finding_columns, lifetime_class, now
-from zonewarden.store.tables import coverage_versions, violations, waiver_sets
+from zonewarden.store.tables import coverage_versions, repos, violations, waiver_sets
 from zonewarden.store.tables import violation_versions as versions
 
 Values = dict[str, Any]
@@ -49,7 +49,7 @@ class ViolationWriter:
         """`ids` holds the open violations by fingerprint, and is kept up to date."""
         moment = moment if comparison.has_author else moment._replace(author=None)
         openings = self._openings(ids[origin] for _, origin in comparison.split)
-        added = [(finding, openings[ids[origin]]) for finding, origin in comparison.split]
+        added = [(finding, openings[ids[origin]] | {"origin_id": ids[origin]}) for finding, origin in comparison.split]
         for finding, reason in comparison.opened:
             # A later baseline comes from a file that the clone lacked before, so its author is unknown.
             is_unknown = reason is Reason.BASELINE and not is_first and moment.repo is None
@@ -68,7 +68,7 @@ class ViolationWriter:
 
     def open(self, findings: Sequence[tuple[Finding, Values]]) -> Sequence[int]:
         """Takes each finding with its `opened_` columns, and returns the new ids."""
-        start = {"repo_id": self._repo_id, "state": "open", "lifetime": OPEN, "unverified": False}
+        start = {"repo_id": self._repo_id, "state": "open", "lifetime": OPEN, "unverified": False, "origin_id": None}
         rows = [start | finding_columns(finding) | opening for finding, opening in findings]
         statement = insert(violations).returning(violations.c.id, sort_by_parameter_order=True)
         return self._connection.scalars(statement, rows).all() if rows else []
@@ -86,6 +86,22 @@ class ViolationWriter:
     def move_opening(self, violation: Row, moment: Moment, reason: Reason) -> None:
         lifetime = lifetime_class(moment.time, violation.closed_time) if violation.closed_time else OPEN
         self._update({violation.id: moment.event("opened", reason) | {"lifetime": lifetime}})
+
+    def mark_handed_over(self, id: int) -> None:
+        self._update({id: {"is_handed_over": True}})
+        self._note_handover()
+
+    def take_opening(self, id: int, origin_id: int, first_id: int | None) -> None:
+        """Gives a violation an opening that happened in another repository. With `first_id` it takes that id too."""
+        opening = self._openings([origin_id])[origin_id]
+        names = select(repos.c.name).join(violations)
+        here, there = (self._connection.scalar(names.where(violations.c.id == each)) for each in (id, origin_id))
+        by_repo = opening["opened_repo"] or there
+        closed_time = self._connection.scalar(select(violations.c.closed_time).filter_by(id=id))
+        lifetime = lifetime_class(opening["opened_time"], closed_time) if closed_time else OPEN
+        opening |= {"opened_seq": 0, "opened_repo": None if by_repo == here else by_repo, "lifetime": lifetime}
+        self._update({id: opening | {"origin_id": origin_id, "first_id": first_id}})
+        self._note_handover()
 
     def relabel_openings(self, seq: int, reason: Reason) -> None:
         opened_there = update(violations).filter_by(repo_id=self._repo_id, opened_seq=seq)
@@ -112,6 +128,10 @@ class ViolationWriter:
         values, stored = to_json(coverage), self._in_force(coverage_versions, moment)
         if stored is None or values != {name: getattr(stored, name) for name in values}:
             self._replace(coverage_versions, moment, values | {"gap_count": len(coverage.gaps)})
+
+    def _note_handover(self) -> None:
+        """The repository's totals no longer hold."""
+        self._connection.execute(update(repos).filter_by(id=self._repo_id).values(handovers=repos.c.handovers + 1))
 
     def _in_force(self, table: Table, moment: Moment) -> Row | None:
         earlier = select(table).where(table.c.repo_id == self._repo_id, table.c.from_seq <= moment.seq)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 
+from zonewarden.core.foreign import repository_address
 from zonewarden.core.text import printable
 from zonewarden.parse.manifest import read_file
 from zonewarden.parse.node import MISSING, Node, UnknownNode, scalar_text, value_at
-from zonewarden.render.foreign import repository_address
 from zonewarden.render.inputs import CHART_NAME, UnreachableError, folder_of, folders_above, join
 from zonewarden.render.targets.reader import (
     ReaderContext,

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from zonewarden.core.foreign import split_mount
 from zonewarden.core.text import printable
 from zonewarden.parse.node import MISSING, Node, scalar_text, value_at, with_fields
-from zonewarden.render.foreign import split_mount
 from zonewarden.render.helm.values import coalesced
 from zonewarden.render.inputs import (
     CHART_NAME,

@@ -13,12 +13,12 @@ from cachetools import LRUCache, cached
 from zonewarden.config.policy import Policy
 from zonewarden.core.coverage import Gap
 from zonewarden.core.finding import Location
+from zonewarden.core.foreign import TIP_REVISIONS, repository_address, split_mount
 from zonewarden.core.spelling import near_miss
 from zonewarden.core.text import printable
 from zonewarden.parse.manifest import Manifest, is_candidate
 from zonewarden.parse.node import MISSING, Node, scalar_text, value_at
 from zonewarden.parse.placeholders import is_marked_placeholder
-from zonewarden.render.foreign import TIP_REVISIONS, repository_address, split_mount
 from zonewarden.render.inputs import Inputs, UnreachableError, folder_of, join, read_yaml
 from zonewarden.render.patterns import go_pattern
 from zonewarden.render.sandbox import Renderer

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from zonewarden.core.coverage import Gap
 from zonewarden.core.finding import Location
+from zonewarden.core.foreign import split_mount, with_readable_paths
 from zonewarden.parse.hcl.syntax import Attribute, Block, dotted_name
 from zonewarden.parse.manifest import Manifest
 from zonewarden.parse.node import descendants
-from zonewarden.render.foreign import split_mount, with_readable_paths
 from zonewarden.render.inputs import folder_of, name_of
 from zonewarden.render.terraform import OTHER_CLUSTER, TERRAGRUNT_NAME, google, is_terraform_file, kubernetes
 from zonewarden.render.terraform.code import Reader

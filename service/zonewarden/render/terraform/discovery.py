@@ -8,8 +8,8 @@ from itertools import product
 from typing import NamedTuple
 
 from zonewarden.config.policy import Policy, TerraformEntry
+from zonewarden.core.foreign import split_mount
 from zonewarden.parse.node import MISSING, Node
-from zonewarden.render.foreign import split_mount
 from zonewarden.render.inputs import folder_of, folders_above, name_of
 from zonewarden.render.terraform import CODE_SUFFIXES, VARIABLES_SUFFIXES
 from zonewarden.render.terraform.code import Listing

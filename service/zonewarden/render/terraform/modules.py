@@ -6,8 +6,8 @@ from functools import partial
 from typing import NamedTuple
 
 from zonewarden.core.finding import Location
+from zonewarden.core.foreign import split_mount
 from zonewarden.parse.hcl.syntax import Block, Object, Tuple, dotted_name
-from zonewarden.render.foreign import split_mount
 from zonewarden.render.terraform import strings
 from zonewarden.render.terraform.code import ModuleCode, Reader, block_name, gather
 from zonewarden.render.terraform.expressions import Attributes, Budget, Scope

@@ -6,8 +6,8 @@ from functools import partial
 from typing import NamedTuple
 
 from zonewarden.config.policy import Policy
+from zonewarden.core.foreign import repository_address, split_mount
 from zonewarden.render.cache import Memo, Progress
-from zonewarden.render.foreign import repository_address, split_mount
 from zonewarden.render.inputs import Inputs, TreeIndex, folder_of, name_of
 from zonewarden.render.terraform import TERRAGRUNT_NAME
 from zonewarden.render.terraform.code import Listing, Reader

@@ -8,9 +8,9 @@ from importlib.resources import files
 from typing import NamedTuple
 from urllib.parse import parse_qs
 
+from zonewarden.core.foreign import TIP_REVISIONS, repository_address, split_mount
 from zonewarden.parse.hcl.parser import parse_file
 from zonewarden.parse.hcl.syntax import Block
-from zonewarden.render.foreign import TIP_REVISIONS, repository_address, split_mount
 from zonewarden.render.inputs import Inputs, UnreachableError, folder_of
 from zonewarden.render.terraform import CODE_SUFFIXES
 
