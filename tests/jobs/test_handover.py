@@ -124,6 +124,15 @@ def test_tracking_the_deploying_repository_later_keeps_the_id(org):
     assert [(v.repo, *identity(v)) for v in listed(org)] == [("gitops", *identity(before))]
 
 
+def test_a_commit_that_is_pushed_late_hands_nothing_over_in_the_past(org):
+    faulty_app(org)
+    org.sync()
+    org.repos["gitops"].commit(deploying("app"), when=FIRST_DAY + timedelta(2, hours=1))
+    org.sync()
+    with org.database.read() as connection:
+        assert commits_page(connection, "gitops").items[0].time == FIRST_DAY + timedelta(3)
+
+
 def test_a_file_that_moves_into_a_deployed_folder_keeps_the_id(org):
     faulty_app(org, {"web.yaml": BAD, "deploy/cart.yaml": GOOD.replace("web", "cart")})
     org.commit("gitops", deploying("app"))

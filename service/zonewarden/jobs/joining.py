@@ -249,7 +249,9 @@ class _Replay:
             self._publish(name, export)
             reached |= {name} | self._readers(name, before)
         self._pins[step.repo] = pins = self._pins_of(step.repo)
-        earliest = max((self._changed_at[name] for name in pins.parts), default=_BEFORE_ALL)
+        # Both sides of a handover take one time, so that the past never shows a violation twice or not at all.
+        times = [*(self._changed_at[name] for name in pins.parts), *(self._plan(n).time for n in self._handing_over)]
+        earliest = max(filter(None, times), default=_BEFORE_ALL)
         cause = self._plan(step.repo).release_next(to_json(pins) if pins != Pins() else None, earliest)
         self._mark_handover(step.repo)
         if versions:

@@ -51,6 +51,11 @@ class EvaluationPlanner:
     def has_released(self) -> bool:
         return any(self._is_released(row) for row in self._added)
 
+    @property
+    def time(self) -> datetime | None:
+        """No evaluation that is added can be earlier."""
+        return self._last["time"] if self._last else None
+
     def release_next(self, pins: Json | None, earliest: datetime) -> dict[str, Any]:
         """Lets the oldest held evaluation be run, and returns its row."""
         row = self._held.popleft()

@@ -83,10 +83,12 @@ def _due(connection: Connection) -> list[_Handover]:
 
 
 def _link(connection: Connection, handover: _Handover) -> None:
-    closed, opened = {}, {}
+    closed, opened = defaultdict[str, dict[Finding, Row]](dict), defaultdict[str, dict[Finding, Row]](dict)
     for side in handover.recorded:
         lock_repo(connection, side.repo_id)
-        closed[side.name], opened[side.name] = _closed(connection, side), _opened(connection, side)
+        closed[side.name] |= _closed(connection, side)
+    for side in handover.recorded if any(closed.values()) else ():
+        opened[side.name] |= _opened(connection, side)
     linked = set[int]()
     for old, new in handovers(closed, opened):
         earlier, later = closed[old.repo][old.finding], opened[new.repo][new.finding]
