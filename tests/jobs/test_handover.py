@@ -1,5 +1,6 @@
 """A violation keeps its id, age, author and waivers when another repository starts or ceases to deploy its file."""
 
+import shutil
 from datetime import timedelta
 from random import Random
 
@@ -230,6 +231,7 @@ def test_the_id_still_answers_after_one_side_is_purged(org, purged):
     untrack(org.database, org.settings, [purged], purge=True)
     with org.database.read() as connection:
         assert identity(one_violation(connection, before.id)) == identity(before)
+        assert list(map(identity, listed(org))) == [identity(before)]
         assert timeline(connection, before.id).events[0].commit == before.opened.commit
 
 
@@ -273,3 +275,101 @@ def test_a_violation_waits_while_the_deploying_repository_cannot_render_it(org, 
     org.commit("gitops", {"web.yaml": APPLICATION})
     org.sync()
     assert [(v.repo, v.unverified, *identity(v)) for v in listed(org)] == [("gitops", False, *identity(before))]
+
+
+def open_now(org):
+    return sorted((v.repo, v.unverified, *identity(v)) for v in listed(org) if not v.closed)
+
+
+def test_nothing_is_handed_over_while_the_source_cannot_be_fetched(org):
+    faulty_app(org)
+    org.sync()
+    (before,) = listed(org)
+    shutil.move(org.folder / "app", org.folder / "away")
+    org.commit("gitops", deploying("app"))
+    org.sync()
+    assert open_now(org) == [("app", False, *identity(before))]
+    shutil.move(org.folder / "away", org.folder / "app")
+    org.sync()
+    assert (open_now(org), len(listed(org))) == ([("gitops", False, *identity(before))], 1)
+
+
+@pytest.mark.parametrize("failing", ["app", "gitops"])
+def test_an_invalid_configuration_on_either_side_changes_nothing(org, failing):
+    faulty_app(org, {"deploy/web.yaml": BAD, ".zonewarden.yaml": waiver("web")})
+    org.commit("gitops", deploying("app"))
+    org.commit(failing, {".zonewarden.yaml": "wrong: true"})
+    org.sync()
+    assert [(v.repo, v.unverified, v.finding.waived) for v in listed(org)] == [("gitops", True, True)]
+
+
+def test_a_violation_goes_back_only_once_its_own_repository_can_judge_it(org):
+    culprit = faulty_app(org)
+    org.commit("gitops", deploying("app"))
+    org.commit("app", {".zonewarden.yaml": "wrong: true"})
+    org.commit("gitops", {"app.yaml": None})
+    org.commit("app", {".zonewarden.yaml": None})
+    org.sync()
+    assert [(v.repo, v.state, v.opened.commit) for v in listed(org)] == [("app", "open", culprit)]
+    assert [(v.repo, v.unverified) for v in listed(org, at=FIRST_DAY + timedelta(6))] == [("gitops", True)]
+
+
+def pinned(commit):
+    return {"web.yaml": APPLICATION.replace("path: deploy", f"path: deploy, targetRevision: '{commit}'")}
+
+
+def test_the_first_pinned_revision_brings_nothing_new_but_a_later_one_does(org):
+    first = faulty_app(org)
+    second = org.commit("app", {"deploy/cart.yaml": deployment("cart", TOGETHER)})
+    org.commit("gitops", pinned(first))
+    assert not gate(org, "gitops")
+    promotion = org.commit("gitops", pinned(second))
+    assert [finding.resource.name for finding in gate(org, "gitops")] == ["cart"]
+    org.sync()
+    opened = {v.finding.resource.name: v.opened.commit for v in listed(org, repo="gitops")}
+    assert opened == {"web": first, "cart": promotion}
+
+
+def test_a_second_repository_that_deploys_the_same_shares_the_opening(org):
+    culprit = faulty_app(org)
+    org.commit("gitops", deploying("app"))
+    org.commit("flux", NOTES)
+    org.commit("flux", deploying("app"))
+    assert not gate(org, "flux")
+    org.commit("gitops", {"app.yaml": None})
+    org.sync()
+    assert [(v.repo, v.opened.commit) for v in listed(org, state="open")] == [("flux", culprit)]
+
+
+def test_a_folder_that_moves_before_its_application_does_is_not_new(org):
+    faulty_app(org)
+    org.commit("gitops", deploying("app"))
+    org.commit("app", {"deploy/web.yaml": None, "k8s/web.yaml": BAD})
+    assert not gate(org, "app")
+
+
+def test_a_namesake_of_a_fault_that_stays_is_new(org):
+    faulty_app(org, {"lab/web.yaml": BAD, "deploy/cart.yaml": GOOD.replace("web", "cart")})
+    org.commit("gitops", deploying("app"))
+    org.commit("app", {"deploy/web.yaml": BAD})
+    assert [finding.rule for finding in gate(org, "app")] == [CORRELATED]
+
+
+def test_severities_and_custom_rules_follow_their_file(org):
+    own = f"""
+rules: {{{CORRELATED}: info}}
+custom_rules: [{{id: many, severity: error, match: {{kinds: [Deployment]}}, require: "false", message: m}}]
+"""
+    faulty_app(org, {"deploy/web.yaml": BAD, ".zonewarden.yaml": own})
+    org.sync()
+    before = listed(org, rule=None)
+    org.commit("gitops", deploying("app") | {"own.yaml": deployment("own", TOGETHER)})
+    org.sync()
+    after = [(v.repo, v.id, v.finding.rule, v.finding.severity) for v in listed(org, rule=None)]
+    assert after[0][2:] == (CORRELATED, "error")
+    assert sorted(after[1:]) == sorted(("gitops", v.id, v.finding.rule, v.finding.severity) for v in before)
+    assert {(v.finding.rule, v.finding.severity) for v in before} == {(CORRELATED, "info"), ("many", "error")}
+
+    org.commit("app", {".zonewarden.yaml": None})
+    org.sync()
+    assert [v.closed.reason for v in listed(org, rule="many")] == ["policy-changed"]

@@ -8,7 +8,7 @@ from sqlalchemy import update
 
 from tests.support import pipeline
 from tests.support.joined import APPLICATION, deploying, gate
-from tests.support.manifests import APART, BAD, CORRELATED, GOOD, ON_PROD, TOGETHER, compute_class, deployment
+from tests.support.manifests import APART, BAD, CORRELATED, GOOD, ON_PROD, TOGETHER, broken, compute_class, deployment
 from tests.support.records import rows, whole_record
 from zonewarden.core.finding import Finding, Severity
 from zonewarden.engine.evaluator import Evaluator
@@ -263,6 +263,27 @@ def test_the_gate_names_what_a_change_breaks_elsewhere(org, change, rule):
     assert [(f.rule, f.primary.repo, f.primary.path) for f in findings if f.resource.name != "general"] == [
         (rule, "shop", "web.yaml")
     ]
+
+
+@pytest.mark.parametrize("source", ["platform", "acme/platform", "acme/other"])
+def test_sources_know_a_checkout_by_its_folder_or_its_remote(org, tmp_path, source):
+    org.platform(APART)
+    org.commit("app", APP)
+    org.platform(TOGETHER)
+    (tmp_path / "policy.yaml").write_text(f"clusters: [{{name: prod, sources: [{source}]}}]")
+    notes, is_ignored = [], source == "acme/other"
+    found = gate(org, "platform", central_file=tmp_path / "policy.yaml", notify=notes.append)
+    assert (CORRELATED in [f.rule for f in found if f.primary.repo]) != is_ignored
+    assert any(note.startswith("platform: what it defines") for note in notes) == is_ignored
+
+
+def test_the_gate_says_that_another_repository_is_not_fully_read(org):
+    org.platform(APART)
+    org.commit("app", {"web.yaml": broken(GOOD)})
+    org.platform(TOGETHER)
+    notes = []
+    gate(org, "platform", notify=notes.append)
+    assert any(note.startswith("app has 1 coverage gap") for note in notes)
 
 
 def test_the_gate_names_the_gaps_that_a_change_makes_elsewhere(org):

@@ -3,7 +3,7 @@ import pytest
 from tests.render.repos import WEB, Link, comparable, pod, tree_of
 from tests.render.targets.declarations import REMOTE_CHART, URL, WEB_CHART, WEB_ROOT, application, flux, manifest
 from zonewarden.config.policy import Policy
-from zonewarden.core.foreign import ForeignTree, split_path
+from zonewarden.core.foreign import ForeignTree, is_at_tip, split_path
 from zonewarden.core.tree import UnreadableFileError
 from zonewarden.render.loader import Loader
 
@@ -41,7 +41,7 @@ def test_a_source_in_a_tracked_repository_is_rendered_from_there(theirs, file, u
     loader = Loader()
     unit = deployed({"app.yaml": application(repoURL=OTHER, path="web")}, tracked(theirs), loader)
     assert (pool(unit)[1:], unit.path, unit.gaps) == (("acme/apps", file), "app.yaml", ())
-    assert used in loader.foreign_files["acme/apps"]
+    assert ("acme/apps", used) in map(split_path, loader.foreign_files)
     assert loader.foreign_trees == {(ADDRESS, ""): ("acme/apps", "")}
     assert loader.read(pod(unit)["nodeSelector"]["pool"].path) == theirs[file].encode()
 
@@ -63,7 +63,7 @@ def test_a_pinned_revision_is_followed_where_it_is_to_be_had():
     source = manifest("GitRepository", "apps", spec={"url": "https://" + ADDRESS, "ref": {"tag": "v1/x"}})
     own, loader = {"a.yaml": source + flux("a", "web", "apps")}, Loader()
     assert pool(deployed(own, tracked(WEB_ROOT, "v1/x"), loader)) == ("blue", "acme/apps", "web/web.yaml")
-    assert loader.foreign_files == {}
+    assert loader.foreign_files and not any(map(is_at_tip, loader.foreign_files))
     assert deployed(own, tracked(WEB_ROOT)).incomplete
 
 
@@ -104,4 +104,4 @@ def test_following_a_foreign_tree_equals_loading_afresh():
 def test_the_tracked_branch_is_the_tip_whatever_its_name():
     own, loader = {"app.yaml": application(repoURL=OTHER, path="web", targetRevision="develop")}, Loader()
     deployed(own, lambda *_: ForeignTree("acme/apps", tree_of({"web/a.yaml": WEB}), "1", is_tip=True), loader)
-    assert loader.foreign_files == {"acme/apps": {"web/a.yaml"}}
+    assert loader.foreign_files == {".git/acme%2Fapps/web/a.yaml"}

@@ -54,7 +54,7 @@ def deploying(repo):
     return {f"{repo}.yaml": APPLICATION.replace("web", repo).replace("acme/app", f"acme/{repo}")}
 
 
-def gate(org, name):
+def gate(org, name, **options):
     others = [str(org.folder / other) for other in org.repos if other != name]
     with open_input([str(org.folder / name)], since="HEAD~1") as target:
-        return run_scan(target, Evaluator(), others=others).findings
+        return run_scan(target, Evaluator(), others=others, **options).findings

@@ -58,6 +58,11 @@ class CentralPolicy(NamedTuple):
         name = (repo or "").lower()
         return [entry for entry in self.repos if entry.name.lower() == name or fnmatchcase(name, entry.name.lower())]
 
+    def mentions(self, repo: str) -> bool:
+        """Says whether `repos` or a cluster's `sources` singles the repository out under this name."""
+        is_source = any(cluster.sources and cluster.may_be_defined_by(repo) for cluster in self.clusters)
+        return is_source or any(entry.name != "*" for entry in self.entries_for(repo))
+
 
 def load_central(path: Path, known_rules: Collection[str], files: Mapping[str, bytes] | None = None) -> CentralPolicy:
     """`files` is a stored `CentralPolicy.files`, to be read in place of the disk. Raises `ConfigError`."""

@@ -1,5 +1,6 @@
 """What the configuration says of a cluster."""
 
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 
@@ -30,3 +31,6 @@ class ClusterConfig(NamedTuple):
     labels: tuple[tuple[str, str], ...] = ()
     # Only the central policy sets these: patterns of the repositories that may define its pools, classes and facts.
     sources: tuple[str, ...] | None = None
+
+    def may_be_defined_by(self, repo: str) -> bool:
+        return self.sources is None or any(fnmatchcase(repo.lower(), name.lower()) for name in self.sources)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from zonewarden.config.central import CentralPolicy
 from zonewarden.config.files import OutsideFiles, RepositoryFiles
-from zonewarden.config.policy import Policy
+from zonewarden.config.policy import OwnRules, Policy
 from zonewarden.core.tree import Tree
 
 
@@ -45,17 +45,17 @@ def load_policy(
         central_clusters=central.clusters,
         exclude=exclude if central.locked else [*exclude, *file.exclude],
         unreported=file.exclude if central.locked else (),
-        levels=levels,
+        levels={**central.levels, **levels},
         floors=floors,
         locked=central.locked,
         helm=dict.fromkeys(sections.read_helm(entry, [c.name for c in clusters]) for entry in file.helm),
         terraform=map(sections.read_terraform, file.terraform),
         urls=file.urls or remotes,
         branch=branch,
-        waivers=waivers,
-        shared_waivers=central.waivers,
+        waivers=[*central.waivers, *waivers],
         custom_rules=custom_rules,
         catalog=catalog,
         inputs=inputs,
         overruled=precedence.notes,
+        own=OwnRules(levels, floors, tuple(custom_rules[len(central.custom_rules) :]), tuple(waivers)),
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from copy import copy
 from functools import cached_property
+from types import MappingProxyType
 from typing import NamedTuple, Self
 
 from zonewarden.catalog.catalog import Catalog, shipped_catalog
@@ -11,6 +12,7 @@ from zonewarden.config.custom import CustomRule
 from zonewarden.config.paths import PathPatterns
 from zonewarden.config.waivers import Waiver
 from zonewarden.core.finding import Severity
+from zonewarden.core.foreign import split_path
 from zonewarden.core.records import checksum
 from zonewarden.parse.node import MISSING, Node
 
@@ -37,9 +39,21 @@ class TerraformEntry(NamedTuple):
     vars: Node = MISSING
 
 
+class OwnRules(NamedTuple):
+    """What holds for one repository's files alone, and so follows them to a repository that deploys them."""
+
+    levels: Levels
+    floors: Levels
+    custom_rules: tuple[CustomRule, ...]
+    waivers: tuple[Waiver, ...]
+
+
 class Policy:
     # Only some files of the repository are scanned, so the absence of an object proves nothing.
     is_partial = False
+    # These are the rules of the repositories whose files it deploys, and the policy as it is without them.
+    _inherited: Mapping[str, OwnRules] = MappingProxyType({})
+    _alone: "Policy | None" = None
 
     def __init__(
         self,
@@ -60,7 +74,7 @@ class Policy:
         catalog: Catalog | None = None,
         inputs: Iterable[str] = (),
         overruled: Iterable[str] = (),
-        shared_waivers: Iterable[Waiver] = (),
+        own: OwnRules | None = None,
     ) -> None:
         """`unreported` paths are read for locked rules only. `floors` can raise a severity and never lower it."""
         self.clusters = tuple(clusters)
@@ -72,10 +86,9 @@ class Policy:
         self.urls = tuple(urls)
         # The branch in view, where it is known.
         self.branch = branch
-        # Every repository has the shared waivers, so only its own need follow a file to the one that deploys it.
-        self.own_waivers = tuple(waivers)
-        self.waivers = (*shared_waivers, *self.own_waivers)
+        self.waivers = tuple(waivers)
         self.custom_rules = tuple(custom_rules)
+        self.own = own or OwnRules({}, {}, (), ())
         self.catalog = catalog or shipped_catalog()
         # Files of the repository whose change, arrival or removal changes the policy.
         self.inputs = frozenset(inputs)
@@ -100,18 +113,63 @@ class Policy:
     def reports(self, rule: str, path: str) -> bool:
         return not self.excludes(path) and (rule in self._locked or not self._unreported.match(path))
 
-    def severity(self, rule: str, found: Severity) -> Severity | None:
-        """Returns the severity at which a rule's finding is reported. None means that the rule is off."""
+    def severity(self, rule: str, found: Severity, source: str | None = None) -> Severity | None:
+        """Returns the severity of a rule's finding, or None if the rule is off. `source` has the line, if another."""
         level, floor = self._levels.get(rule, found), self._floors.get(rule)
-        return floor if floor and (level is None or floor.rank > level.rank) else level
+        if theirs := self._inherited.get(source or ""):
+            level = _highest(theirs.levels[rule], self.own.levels.get(rule)) if rule in theirs.levels else level
+            floor = _highest(floor, theirs.floors.get(rule))
+        return _highest(level, floor) if floor else level
+
+    def custom_rules_for(self, path: str) -> tuple[CustomRule, ...]:
+        """Returns the rules for the objects of a file, which may be another repository's."""
+        theirs = self._inherited.get(split_path(path)[0] or "") if self._inherited else None
+        if theirs is None:
+            return self.custom_rules
+        taken = {rule.id for rule in self.custom_rules}
+        return *self.custom_rules, *(rule for rule in theirs.custom_rules if rule.id not in taken)
+
+    def inheriting(self, rules: Mapping[str, OwnRules]) -> Self:
+        """Returns the policy with the rules of other repositories, by their names, for the files of those."""
+        if not rules:
+            return self
+        policy, own = self._copy(), set(self.waivers)
+        policy._alone, policy._inherited = (
+            self,
+            {repo: it for repo, it in rules.items() if any(it._replace(waivers=()))},
+        )
+        # The central policy may give one waiver to both repositories.
+        theirs = (w._replace(inherited_from=repo) for repo, it in rules.items() for w in it.waivers if w not in own)
+        policy.waivers = (*self.waivers, *theirs)
+        return policy
+
+    @property
+    def alone(self) -> "Policy":
+        """An export rests on this, since it must not rest on other exports."""
+        return self._alone or self
+
+    @cached_property
+    def for_rendering(self) -> "Policy":
+        """Inherited rules change no render, except that all of an object is read once there is a custom rule."""
+        custom_rules = tuple(rule for theirs in self._inherited.values() for rule in theirs.custom_rules)
+        if self.custom_rules or not custom_rules:
+            return self.alone
+        policy = self.alone._copy()
+        policy.custom_rules = custom_rules
+        return policy
 
     def for_part(self) -> Self:
         """Returns the policy for a scan of some files only."""
-        part = copy(self)
+        part = self._copy()
         part.is_partial = True
         part.clusters, part.helm = tuple(cluster._replace(complete=False) for cluster in self.clusters), ()
-        vars(part).pop("digest", None)
         return part
+
+    def _copy(self) -> Self:
+        other = copy(self)
+        for cached in ("digest", "for_rendering"):
+            vars(other).pop(cached, None)
+        return other
 
     @cached_property
     def digest(self) -> str:
@@ -132,4 +190,9 @@ class Policy:
             self.catalog.additions,
             self.catalog.class_fields,
         )
-        return checksum(facts).hex()
+        inherited = [(repo, rules._replace(waivers=())) for repo, rules in self._inherited.items()]
+        return checksum((facts, inherited, self.own.levels) if inherited else facts).hex()
+
+
+def _highest(*levels: Severity | None) -> Severity | None:
+    return max(filter(None, levels), key=lambda level: level.rank, default=None)

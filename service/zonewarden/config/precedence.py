@@ -35,7 +35,7 @@ class Precedence:
         self.notes: list[str] = []
 
     def levels(self, own: Levels) -> tuple[Levels, Levels]:
-        """Returns the severities, and the least severities of locked rules, which a repository may raise."""
+        """Returns the severities of free rules, and the least of locked rules, which a repository may raise."""
         central = self._central
         for rule in sorted(central.locked & own.keys()):
             level, least = own[rule], central.levels.get(rule) or Severity.WARNING
@@ -45,7 +45,7 @@ class Precedence:
                     f"`{rule}` is locked, so it cannot be turned off or lowered",
                 )
         free = {rule: level for rule, level in own.items() if rule not in central.locked}
-        return {**central.levels, **free}, {r: level for r, level in own.items() if level and r in central.locked}
+        return free, {r: level for r, level in own.items() if level and r in central.locked}
 
     def waivers(self, own: Iterable[Waiver]) -> Iterator[Waiver]:
         for waiver in own:

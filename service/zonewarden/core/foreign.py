@@ -49,6 +49,10 @@ def split_mount(path: str) -> tuple[str, str]:
     return MOUNTS + name, inner
 
 
+def is_at_tip(path: str) -> bool:
+    return "@" not in split_mount(path)[0]
+
+
 def split_path(path: str) -> tuple[str | None, str]:
     """Returns the name of the path's repository, which is None for this one, and the path in it."""
     root, inner = split_mount(path)

@@ -7,7 +7,7 @@ from zonewarden.config.custom import CustomRule, CustomRuleError
 from zonewarden.config.policy import Policy
 from zonewarden.core.coverage import Gap
 from zonewarden.core.finding import EVERY, Location, Severity, object_key
-from zonewarden.core.foreign import MOUNTS, split_mount, with_readable_paths
+from zonewarden.core.foreign import MOUNTS, split_mount, split_path, with_readable_paths
 from zonewarden.core.text import listing
 from zonewarden.engine.nearest import NearestPlacements, Placed, placed
 from zonewarden.engine.results import (
@@ -96,7 +96,7 @@ class _Check:
         is_unrendered = manifest.is_fragment and unit.incomplete and entity.resource.kind != VALUES_KIND
         if is_unrendered:
             self.undecided.append((EVERY, UNRENDERED))
-        for custom in self.policy.custom_rules:
+        for custom in self.policy.custom_rules_for(entity.resource.path):
             self._apply_custom_rule(custom)
         unknown, placements = index.unknown_inputs(entity) if is_compared else set(), tuple(self.placements.values())
         if not (self.findings or self.undecided or self.gaps or self.watched or unknown):
@@ -237,16 +237,20 @@ class _Check:
 
     def _report(self, rule: str, default: Severity, diagnostic: Diagnostic) -> None:
         entity, unit = self.entity, self.entity.deployed.unit
-        if severity := reported_severity(self.policy, rule, diagnostic.severity or default, unit):
-            locations = diagnostic.locations or [entity.label()]
+        locations = diagnostic.locations or [entity.label()]
+        source = self._source_of(locations[0])
+        if severity := reported_severity(self.policy, rule, diagnostic.severity or default, unit, source):
             locations = [*locations, *passed_through(locations[0])]
-            if is_foreign := locations[0].path.startswith(MOUNTS):
+            if locations[0].path.startswith(MOUNTS):
                 locations = [*_leading_lines([*locations, entity.label()], entity), *locations]
             diagnostic = diagnostic._replace(message=with_readable_paths(diagnostic.message), locations=locations)
             finding = make_finding(rule, severity, diagnostic, entity.resource, entity.cluster_name, unit)
-            if is_foreign and entity.resource.path.startswith(MOUNTS):
-                finding = finding._replace(is_inherited=True)
+            finding = finding._replace(is_inherited=True) if source else finding
             self.findings.append(RawFinding(finding, entity.root["kind"].line))
+
+    def _source_of(self, line: Location) -> str | None:
+        """Names the repository that the object is deployed from, unless the line to edit is in this one."""
+        return split_path(self.entity.resource.path)[0] if line.path.startswith(MOUNTS) else None
 
     def _record(self, found: Placed) -> None:
         self.gaps += found.gaps
@@ -260,7 +264,9 @@ class _Check:
         fields = [*reference_fields(contexts, [raw.finding for raw in self.findings])]
         fields += () if isinstance(entity, Workload | TemplateRef) else watches_of(entity, contexts[0])
         for rule, field, value, location, definition in fields:
-            if severity := reported_severity(self.policy, rule, all_rules()[rule].severity, unit):
+            if severity := reported_severity(
+                self.policy, rule, all_rules()[rule].severity, unit, self._source_of(location)
+            ):
                 # A patch that cannot be read may set any field.
                 known = None if any(map(is_candidate, unit.lost)) else value
                 names = (entity.resource, entity.cluster_name, unit.name, one_line(field))

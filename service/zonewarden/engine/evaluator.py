@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from zonewarden.config.policy import Policy
 from zonewarden.core.coverage import Coverage, Gap, Skipped
 from zonewarden.core.finding import EVERY, Resource, file_key, object_key
-from zonewarden.core.foreign import MOUNTS, FindTree
+from zonewarden.core.foreign import MOUNTS, FindTree, mount_point
 from zonewarden.core.parallel import cores, map_forked
 from zonewarden.core.text import printable
 from zonewarden.core.tree import Tree
@@ -195,7 +195,7 @@ class Evaluator:
         return cluster_report(self._directory, units, self._index, self._policy.catalog)
 
     def _load(self, tree: Tree, policy: Policy, changed: Collection[str] | None, find_tree: FindTree | None) -> None:
-        for name, unit in self._loader.load(tree, policy, changed, find_tree).items():
+        for name, unit in self._loader.load(tree, policy.for_rendering, changed, find_tree).items():
             self._pending[name] = unit
             if unit:
                 self._loaded[name] = unit
@@ -217,6 +217,8 @@ class Evaluator:
         moved.update(path for path, _ in before.taken_in_part.items() ^ after.taken_in_part.items())
         changes |= {name: unit for name, unit in self._loaded.items() if unit.path in moved} if moved else {}
         self._index.guessed_paths = after.guessed_paths
+        for failed, by in ((before.failed, -1), (after.failed, 1)):
+            self._incomplete.change(((mount_point(repo, ""), False) for repo in failed), by)
         return any(getattr(before, name) != getattr(after, name) for name in ("mentions", "held_with", "closed"))
 
     def _rebind(self, changes: dict[str, Unit | None]) -> list[Address]:
@@ -337,7 +339,7 @@ class Evaluator:
     def _entities(self, obj: DeployedObject) -> list[Entity]:
         found = entities_of(obj, self._policy.catalog)
         # Custom rules can be about any kind.
-        return found or ([Entity(obj)] if self._policy.custom_rules else [])
+        return found or ([Entity(obj)] if self._policy.custom_rules_for(obj.manifest.resource.path) else [])
 
     def _count(self, deployed: _Deployed, by: int) -> None:
         unit = deployed.unit

@@ -8,12 +8,13 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
+from posixpath import dirname
 from typing import Any, NamedTuple
 
 from zonewarden.config.clusters import ClusterConfig
 from zonewarden.config.policy import Policy
 from zonewarden.core.finding import Location, Resource
-from zonewarden.core.foreign import FindTree, split_path
+from zonewarden.core.foreign import FindTree, is_at_tip, split_path
 from zonewarden.core.records import from_json, to_json
 from zonewarden.core.text import printable
 from zonewarden.engine.binding import NO_MENTIONS, Binding, Directory, Mentions, mentions_of
@@ -32,6 +33,7 @@ from zonewarden.model.unread import unread_parts
 from zonewarden.parse.manifest import VALUES_KIND, Manifest
 from zonewarden.parse.node import Node, descendants
 from zonewarden.parse.placeholders import is_marked_placeholder
+from zonewarden.render.terraform import CODE_SUFFIXES
 from zonewarden.render.units import ANY_KIND, Unit, UnitKind
 
 # The key names a part, and the value is a `Part` as JSON.
@@ -45,8 +47,6 @@ BROKEN_PART = "broken"
 CLUSTER_PARTS = "cluster:"
 # These parts hold unbound objects by the names of their folders. One is asked for only if a cluster has that name.
 FOLDER_PARTS = "folder:"
-# These parts say which files of the named repository the exporter deploys.
-REPO_PARTS = "repo:"
 
 _NOT_SHARED = (Autoscaler, ClusterObject, DisruptionBudget, Service, TemplateRef)
 # No rule reads these fields, and they may hold secrets.
@@ -80,12 +80,12 @@ def project_part(project: str) -> str:
 
 
 def repo_part(repo: str) -> str:
-    return REPO_PARTS + repo
+    return f"repo:{repo}"
 
 
-def waivers_part(repo: str) -> str:
-    """This part is a list of waivers. Only the repositories that deploy the exporter's files ask for it."""
-    return f"waivers:{repo}"
+def rules_part(repo: str) -> str:
+    """This part is an `OwnRules`. Only the repositories that deploy the exporter's files ask for it."""
+    return f"rules:{repo}"
 
 
 class ExportedObject(NamedTuple):
@@ -116,6 +116,8 @@ class Part(NamedTuple):
     # It could not render these of the files in full, but did get the objects of `rendered`.
     incomplete: frozenset[str] = frozenset()
     rendered: frozenset[str] = frozenset()
+    # It deploys from these folders at a tag or a commit, which takes no file from the tip.
+    pinned: frozenset[str] = frozenset()
 
 
 class Exports:
@@ -155,6 +157,10 @@ class Exports:
     def under(self, key: str) -> Mapping[str, str]:
         """Returns each repository's part of this key."""
         return self._by_key.get(key, {})
+
+    @property
+    def failed(self) -> frozenset[str]:
+        return frozenset(self._failed)
 
     def has_failed(self, repo: str) -> bool:
         return repo in self._failed
@@ -279,7 +285,7 @@ class Exporter:
         self,
         units: Mapping[str, Unit],
         policy: Policy,
-        foreign_files: Mapping[str, frozenset[str]],
+        foreign_files: frozenset[str],
         excerpts: ExcerptReader,
     ) -> Export:
         known = self._units if policy.digest == self._digest else {}
@@ -294,12 +300,17 @@ class Exporter:
         parts = {key: builder.part() for key, builder in self._parts(directory, excerpts.with_source).items()}
         deployed = self._foreign_objects(directory) if foreign_files else {}
         partial = [unit for unit in units.values() if unit.foreign_files]
-        incomplete = _by_repo(path for unit in partial for path in unit.foreign_files)
-        rendered = _by_repo(one.resource.path for unit in partial for one in unit.objects if not one.is_fragment)
-        for repo, files in foreign_files.items():
-            sets = (frozenset(each.get(repo, ())) for each in (deployed, incomplete, rendered))
-            parts[repo_part(repo)] = Part((), {}, files, *sets)
-        kept = sorted((key, part) for key, part in parts.items() if part.entries or part.files)
+        incomplete = _by_repo(path for unit in partial for path in unit.foreign_files if is_at_tip(path))
+        objects = (one.resource.path for unit in partial for one in unit.objects if not one.is_fragment)
+        rendered = _by_repo(filter(is_at_tip, objects))
+        at_tips = {path for path in foreign_files if is_at_tip(path)}
+        # A Terraform module has no violations of its own, and may have a thousand callers.
+        at_revisions = (path for path in foreign_files - at_tips if not path.endswith(CODE_SUFFIXES))
+        files, pinned = _by_repo(at_tips), _by_repo(dirname(path) + "/" for path in at_revisions)
+        for repo in files.keys() | pinned.keys():
+            sets = (frozenset(each.get(repo, ())) for each in (files, deployed, incomplete, rendered, pinned))
+            parts[repo_part(repo)] = Part((), {}, *sets)
+        kept = sorted((key, part) for key, part in parts.items() if part.entries or part.files or part.pinned)
         return {key: json.dumps(to_json(part), separators=(",", ":")) for key, part in kept}
 
     def named(self, repo: str, policy: Policy) -> frozenset[str]:
@@ -312,7 +323,7 @@ class Exporter:
         for unit, own in self._units.values():
             for resource in (manifest.resource for manifest in unit.objects):
                 repo, path = split_path(resource.path)
-                ids = directory.bind(unit, own.mentions)[0].bound_to if repo else ()
+                ids = directory.bind(unit, own.mentions)[0].bound_to if repo and is_at_tip(resource.path) else ()
                 for id in filter(None, ids):
                     found[repo or ""].add(deployed_as(path, resource, directory.clusters[id]))
         return found

@@ -1,16 +1,18 @@
-"""A file is judged by the repository that deploys it. Its faults and their waivers follow it there, and back."""
+"""A file is judged by the repository that deploys it. Its faults, rules and waivers follow it there, and back."""
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from zonewarden.config.clusters import bare_name
-from zonewarden.config.policy import Policy
-from zonewarden.config.waivers import Waiver
+from zonewarden.config.policy import OwnRules, Policy
 from zonewarden.core.finding import Finding
 from zonewarden.core.foreign import split_path
-from zonewarden.engine.exports import Export, Others, waivers_part
+from zonewarden.core.records import from_json, to_json
+from zonewarden.engine.diff import OpenViolation, Verification
+from zonewarden.engine.exports import Export, Others, rules_part
 from zonewarden.engine.matching import match_findings
 
 
@@ -19,23 +21,46 @@ class RepoFinding(NamedTuple):
     finding: Finding
 
 
+# The key is the finding as the repository that holds its object would have it.
+_AtHome = dict[Finding, RepoFinding]
+
+
 def handovers(
-    closed: Mapping[str, Iterable[Finding]], opened: Mapping[str, Iterable[Finding]]
+    closed: Mapping[str, Iterable[Finding]],
+    staying: Mapping[str, Iterable[OpenViolation]],
+    opened: Mapping[str, Iterable[Finding]],
+    sources: Collection[str],
 ) -> Iterator[tuple[RepoFinding, RepoFinding]]:
-    """Pairs what one change closes in a repository with what it opens in another, where that is the same fault.
+    """Pairs what one change opens in a repository with the same fault in another, which closes or stays open there.
 
-    Both mappings are by repository. As in `match_findings`, a finding occurs again where it has split or merged.
+    The mappings are by repository. The change has altered who deploys which files of the `sources`.
     """
-    old, new = _by_source(closed), _by_source(opened)
-    for source in sorted(old.keys() & new.keys()):
-        for before, after in match_findings(old[source], new[source], lambda _: True):
-            if old[source][before].repo != new[source][after].repo:
-                yield old[source][before], new[source][after]
+    verified, unverified = defaultdict[str, list[Finding]](list), defaultdict[str, list[Finding]](list)
+    for repo, violations in staying.items():
+        for finding, verification in violations:
+            (verified if verification is Verification.VERIFIED else unverified)[repo].append(finding)
+    gone, out_of_sight, in_place = map(_by_source, (closed, unverified, verified))
+    for repo, findings in sorted(opened.items()):
+        for source, new in _by_source({repo: findings}).items():
+            if source in sources:
+                yield from _take_pairs(gone[source], new, repo)
+                yield from _take_pairs(out_of_sight[source], new, repo)
+                # What is still found where it was has not moved, so a namesake in another file is another fault.
+                files = _by_file(in_place[source])
+                for path, in_file in _by_file(new).items():
+                    yield from _take_pairs(files[path], in_file, repo)
 
 
-def _by_source(findings: Mapping[str, Iterable[Finding]]) -> dict[str, dict[Finding, RepoFinding]]:
-    """Groups findings by the repository that holds their object, each under the form that it would have there."""
-    grouped: dict[str, dict[Finding, RepoFinding]] = defaultdict(dict)
+def _take_pairs(old: _AtHome, new: _AtHome, repo: str) -> Iterator[tuple[RepoFinding, RepoFinding]]:
+    """Takes those that it pairs out of `new`, which are `repo`'s."""
+    elsewhere = (finding for finding, whose in old.items() if whose.repo != repo)
+    for before, after in match_findings(elsewhere, list(new), lambda _: True) if old and new else ():
+        if after in new:
+            yield old[before], new.pop(after)
+
+
+def _by_source(findings: Mapping[str, Iterable[Finding]]) -> dict[str, _AtHome]:
+    grouped: dict[str, _AtHome] = defaultdict(dict)
     for repo, theirs in sorted(findings.items()):
         for finding in theirs:
             if resource := finding.resource:
@@ -45,22 +70,30 @@ def _by_source(findings: Mapping[str, Iterable[Finding]]) -> dict[str, dict[Find
                     primary=next(lines, finding.primary),
                     resource=resource._replace(path=path),
                     cluster=bare_name(finding.cluster) or None,
-                    fingerprint=f"{repo}|{finding.fingerprint}",
+                    unit=f"{repo}/{finding.unit}",
+                    fingerprint=f"{repo}/{finding.fingerprint}",
                 )
                 grouped[source or repo][at_home] = RepoFinding(repo, finding)
     return grouped
 
 
-def exported_waivers(repo: str, policy: Policy) -> Export:
-    waivers = [waiver._replace(inherited_from=repo).to_json() for waiver in policy.own_waivers]
-    return {waivers_part(repo): json.dumps(waivers)} if waivers else {}
+def _by_file(findings: _AtHome) -> dict[str | None, _AtHome]:
+    grouped: dict[str | None, _AtHome] = defaultdict(dict)
+    for finding, whose in findings.items():
+        grouped[finding.resource.path if finding.resource else None][finding] = whose
+    return grouped
 
 
-def waivers_in_force(policy: Policy, others: Others | None) -> tuple[Waiver, ...]:
-    """Returns a repository's own waivers, and those that it inherits with the files that it deploys."""
-    if others is None:
-        return policy.waivers
-    texts = (others.exports.of(repo).get(waivers_part(repo)) for repo in others.exports.repos if repo != others.repo)
-    inherited, own = (Waiver.from_json(data) for text in texts if text for data in json.loads(text)), {*policy.waivers}
-    # The central policy may give one waiver to both repositories.
-    return *policy.waivers, *(waiver for waiver in inherited if waiver._replace(inherited_from=None) not in own)
+def exported_rules(repo: str, policy: Policy) -> Export:
+    return {rules_part(repo): json.dumps(to_json(policy.own))} if any(policy.own) else {}
+
+
+def with_inherited_rules(policy: Policy, others: Others | None) -> Policy:
+    repos = (repo for repo in others.exports.repos if repo != others.repo) if others else ()
+    texts = {repo: others.exports.of(repo).get(rules_part(repo)) for repo in repos} if others else {}
+    return policy.inheriting({repo: _read_rules(text) for repo, text in texts.items() if text})
+
+
+@lru_cache(maxsize=1024)
+def _read_rules(text: str) -> OwnRules:
+    return from_json(OwnRules, json.loads(text))

@@ -1,12 +1,10 @@
 """Turns the parts of other repositories' exports that an evaluation asks for into units. They are read, not checked."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from zonewarden.catalog.catalog import Catalog
-from zonewarden.config.clusters import ClusterConfig
 from zonewarden.config.policy import Policy
 from zonewarden.core.coverage import Skipped
 from zonewarden.core.finding import Location, Resource
@@ -61,6 +59,8 @@ class Join(NamedTuple):
     # Their renders of these files are incomplete. The value has the files whose objects they got all the same.
     taken_in_part: Mapping[str, frozenset[str]] = {}
     guessed_paths: frozenset[str] = frozenset()
+    # These repositories cannot take a violation back now.
+    failed: frozenset[str] = frozenset()
     # The `sources` of these clusters leave this repository out.
     closed: frozenset[str] = frozenset()
     # Each note says what `sources` ruled out.
@@ -70,14 +70,11 @@ class Join(NamedTuple):
 
 
 ALONE = Join()
-
-
-def _may_define(repo: str, cluster: ClusterConfig) -> bool:
-    return cluster.sources is None or any(fnmatchcase(repo.lower(), name.lower()) for name in cluster.sources)
+IGNORED = "what it defines for cluster"
 
 
 def ignored_note(repo: str, cluster: str) -> Skipped:
-    reason = f"what it defines for cluster {cluster} is ignored, as it is not one of the cluster's `sources`"
+    reason = f"{IGNORED} {cluster} is ignored, as it is not one of the cluster's `sources`"
     return Skipped(printable(repo), printable(reason))
 
 
@@ -88,7 +85,7 @@ def join(others: Others | None, policy: Policy, mentions: Collection[Mentions], 
     exports, me = others.exports, others.repo
     wanted = wanted_keys(named_keys(me, policy, mentions, own), exports, others.held_with)
     guarded = {cluster.name.lower(): cluster for cluster in policy.central_clusters if cluster.sources is not None}
-    closed = frozenset(cluster.name for cluster in guarded.values() if not _may_define(me, cluster))
+    closed = frozenset(cluster.name for cluster in guarded.values() if not cluster.may_be_defined_by(me))
     notes = {ignored_note(me, d.name) for one in mentions for _, d in (*one.clusters, *one.pools) if d.name in closed}
     parts = [(repo, key) for key in wanted for repo in exports.under(key)]
     parts += [
@@ -99,13 +96,13 @@ def join(others: Others | None, policy: Policy, mentions: Collection[Mentions], 
     for repo, key in sorted(part for part in parts if part[0] != me):
         text, has_failed = exports.of(repo)[key], exports.has_failed(repo)
         guard = guarded.get(key.partition(":")[2]) if key.startswith((CLUSTER_PARTS, FOLDER_PARTS)) else None
-        if guard and not _may_define(repo, guard):
+        if guard and not guard.may_be_defined_by(repo):
             if any(
                 entry.objects or (entry.cluster and entry.cluster.says_something) for entry in read_part(text).entries
             ):
                 notes.add(ignored_note(repo, guard.name))
         elif key in (UNREAD_PART, BROKEN_PART):
-            barred = frozenset(cluster.name for cluster in guarded.values() if not _may_define(repo, cluster))
+            barred = frozenset(cluster.name for cluster in guarded.values() if not cluster.may_be_defined_by(repo))
             unread = _unread_terraform(repo, key, read_part(text).entries[0].unread_kinds, barred)
             units[unread.unit.name] = unread
         # Many repositories configure a cluster in the same words.
@@ -130,6 +127,7 @@ def join(others: Others | None, policy: Policy, mentions: Collection[Mentions], 
         taken_objects=frozenset(objects),
         taken_in_part=in_part,
         guessed_paths=frozenset(manifest.resource.path for unit in guesses for manifest in unit.objects),
+        failed=exports.failed,
         closed=closed,
         notes=tuple(sorted(notes)),
         repo=me,

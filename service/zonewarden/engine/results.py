@@ -20,6 +20,7 @@ from zonewarden.core.finding import (
     general_subject,
     object_key,
 )
+from zonewarden.core.foreign import mount_point, split_path
 from zonewarden.core.text import printable
 from zonewarden.model.index import OWN_INPUT
 from zonewarden.placement.records import PlacementRecord
@@ -35,7 +36,7 @@ UNRENDERED = "(unrendered)"
 class Unknowns(NamedTuple):
     """Where the absence of a finding proves nothing."""
 
-    # Files and deploy units of which nothing, or not everything, could be read or rendered.
+    # Files, deploy units and other repositories of which nothing, or not everything, could be read or rendered.
     unread: frozenset[str] = frozenset()
     partly_read: frozenset[str] = frozenset()
     # Object key, rule and subject of each check whose outcome is unknown; the last two may be EVERY.
@@ -48,6 +49,8 @@ class Unknowns(NamedTuple):
         if finding.resource is None or finding.is_about_a_file:
             return finding.unit in self.unread or (finding.resource is not None and finding.unit in self.partly_read)
         key, rule = finding.object_key, finding.rule
+        if not exists and (source := split_path(finding.resource.path)[0]) and mount_point(source, "") in self.unread:
+            return True
         if (key, EVERY, EVERY) in self.checks or any((key, rule, part) in self.checks for part in _scopes(finding)):
             return True
         is_in_text = rule in all_rules() and all_rules()[rule].reads_only_its_object
@@ -106,9 +109,11 @@ class CheckResult(NamedTuple):
 NOTHING = CheckResult()
 
 
-def reported_severity(policy: Policy, rule: str, found: Severity, unit: Unit) -> Severity | None:
+def reported_severity(
+    policy: Policy, rule: str, found: Severity, unit: Unit, source: str | None = None
+) -> Severity | None:
     """None where the rule is not to be reported."""
-    return policy.severity(rule, found) if policy.reports(rule, unit.path) else None
+    return policy.severity(rule, found, source) if policy.reports(rule, unit.path) else None
 
 
 def make_finding(

@@ -9,15 +9,14 @@ from zonewarden.charts.cache import fetch_chart
 from zonewarden.config.central import CentralPolicy
 from zonewarden.config.codeowners import CODEOWNERS_PATHS, CodeOwners, read_codeowners
 from zonewarden.config.policy import Policy
-from zonewarden.config.waivers import Waiver
 from zonewarden.core.finding import Json
 from zonewarden.core.foreign import FindTree
 from zonewarden.core.records import checksum, to_json
 from zonewarden.engine.configuration import policy_for
 from zonewarden.engine.delta import CoverageVersion, EvaluationDelta, difference, snapshot
 from zonewarden.engine.evaluator import Evaluator
-from zonewarden.engine.exports import Export, Others, waivers_part
-from zonewarden.engine.handover import exported_waivers, waivers_in_force
+from zonewarden.engine.exports import Export, Others, rules_part
+from zonewarden.engine.handover import exported_rules, with_inherited_rules
 from zonewarden.engine.results import Evaluation
 from zonewarden.git.repository import Repository
 from zonewarden.git.tree import GitTree
@@ -48,11 +47,11 @@ class RepoEvaluator:
         # These paths have changed since the evaluator last saw the tree.
         self._unevaluated: set[str] = set()
         self._loaded: tuple[CentralPolicy | None, Policy] | None = None
+        self._inheriting: Policy | None = None
         self._pins = Pins()
         self._others: Others | None = None
         self._has_loaded = self._is_current = False
         self._last: tuple[Evaluation, Policy] | None = None
-        self._last_waivers: tuple[Waiver, ...] = ()
         self._hashed: tuple[object, str] = None, ""
         self._codeowners = CodeOwners()
         self._base_seq: int | None = None
@@ -75,28 +74,29 @@ class RepoEvaluator:
         next(self.walk([commit]))
 
     def policy(self, central: CentralPolicy | None) -> Policy:
-        """Returns the current commit's policy. Raises `ConfigError` or `TooManyPathsError`."""
+        """Returns the current commit's policy, with what it inherits. Raises `ConfigError` or `TooManyPathsError`."""
         if self.tree.refusal:
             raise self.tree.refusal
         if self._loaded is None or self._loaded[0] is not central:
             self._loaded = central, policy_for(self.tree, None, central, self._name, *self.origin)
-        return self._loaded[1]
+        own = self._loaded[1]
+        if self._inheriting is None or self._inheriting.alone is not own:
+            self._inheriting = with_inherited_rules(own, self._others)
+        return self._inheriting
 
     def see(self, pins: Pins, others: OtherRepos) -> None:
         """Sets what the next evaluations see of the other repositories."""
         if pins != self._pins:
             self._pins, self._others, self._is_current = pins, others.pinned(self._name, pins), False
+            self._inheriting = None
 
     def export(self, policy: Policy, find_tree: FindTree) -> tuple[Export, frozenset[str], list[tuple[str, str]]]:
         """Returns the export, the keys that the repository names, and the address and revision of each tree."""
-        export = self._evaluator.export(self.tree, policy, self._take_changes(), find_tree)
+        export = self._evaluator.export(self.tree, policy.alone, self._take_changes(), find_tree)
         self._is_current = False
         trees = self._evaluator.foreign_trees
-        named = self._evaluator.named(self._name, policy) | {waivers_part(tree[0]) for tree in trees.values() if tree}
-        return export | exported_waivers(self._name, policy), named, sorted(trees)
-
-    def waivers(self, policy: Policy) -> list[Json]:
-        return [waiver.to_json() for waiver in waivers_in_force(policy, self._others)]
+        named = self._evaluator.named(self._name, policy) | {rules_part(tree[0]) for tree in trees.values() if tree}
+        return export | exported_rules(self._name, policy), named, sorted(trees)
 
     def agrees_with(self, seq: int, policy: Policy, digest: str) -> bool:
         """Says whether this commit gives the stored evaluation `seq`. If so, later results can be differences."""
@@ -110,14 +110,13 @@ class RepoEvaluator:
 
     def snapshot(self, policy: Policy) -> EvaluationDelta:
         delta = snapshot(self._evaluator, self._evaluate(policy))
-        return delta._replace(waivers=self.waivers(policy), missing=self.tree.missing)
+        return delta._replace(waivers=waivers_json(policy), missing=self.tree.missing)
 
     def difference(self, policy: Policy) -> EvaluationDelta:
         assert self._last
-        before, waivers_before = self._last[0], self._last_waivers
-        delta = difference(before, self._evaluate(policy))
-        waivers = None if self._last_waivers == waivers_before else self.waivers(policy)
-        return delta._replace(waivers=waivers, missing=self.tree.missing)
+        before, policy_before = self._last
+        waivers = None if policy.waivers == policy_before.waivers else waivers_json(policy)
+        return difference(before, self._evaluate(policy))._replace(waivers=waivers, missing=self.tree.missing)
 
     def digest(self) -> str:
         """Returns a checksum of the last evaluation, which is the base of the next difference."""
@@ -128,7 +127,7 @@ class RepoEvaluator:
         watched = [(field.key, field.value) for field in self._evaluator.watched()]
         coverage = evaluation.coverage[:3], CoverageVersion.of(evaluation.coverage)
         unknowns = to_json(evaluation.unknowns._replace(inputs=dict(sorted(evaluation.unknowns.inputs.items()))))
-        return checksum((self._hashed[1], unknowns, coverage, watched, policy.digest, self._last_waivers)).hex()
+        return checksum((self._hashed[1], unknowns, coverage, watched, policy.digest, waivers_json(policy))).hex()
 
     def tip(self, seq: int, commit: str) -> Tip:
         """Returns the last evaluation, to be stored as the newest."""
@@ -139,7 +138,7 @@ class RepoEvaluator:
             commit=commit,
             policy_digest=policy.digest,
             coverage=evaluation.coverage,
-            waivers=[waiver.to_json() for waiver in self._last_waivers],
+            waivers=waivers_json(policy),
             findings=evaluation.findings,
             clusters=self._evaluator.clusters(),
             inventory=inventory_of(self._evaluator.contexts()),
@@ -155,7 +154,6 @@ class RepoEvaluator:
             return self._last[0]._replace(appeared=frozenset(), vanished=frozenset(), fields={}, placements={})
         evaluation = self._evaluator.evaluate(self.tree, policy, self._take_changes(), self._others)
         self._last, self._is_current = (evaluation, policy), True
-        self._last_waivers = waivers_in_force(policy, self._others)
         self._placements_changed.update(evaluation.placements)
         return evaluation
 
@@ -171,3 +169,7 @@ def evaluator_cache() -> LRUCache[int, RepoEvaluator]:
     """It keeps the evaluators that were used last, by repository id. The very last is kept whatever its size."""
     least = MOST_CACHED_FILES / MOST_CACHED_REPOS
     return LRUCache(MOST_CACHED_FILES, lambda kept: min(max(len(kept.tree.entries), least), MOST_CACHED_FILES))
+
+
+def waivers_json(policy: Policy) -> list[Json]:
+    return [waiver.to_json() for waiver in policy.waivers]

@@ -16,7 +16,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from zonewarden.core.finding import Trigger
 from zonewarden.core.records import from_json, to_json
-from zonewarden.engine.exports import REPO_PARTS, Exports, users_part, wanted_keys
+from zonewarden.engine.exports import Exports, read_part, repo_part, users_part, wanted_keys
 from zonewarden.git.command import on_silent_remote
 from zonewarden.history.write.advance import lock_joining, lock_repo
 from zonewarden.history.write.handovers import next_handover
@@ -172,7 +172,7 @@ def _steps(connection: Connection, repo: Row) -> list[Step]:
 
 
 def _tree_users(connection: Connection, tracked: Sequence[Row], moving: set[int]) -> list[Row]:
-    """Returns the repositories whose targets name a tree that is about to move, or is not the one that they saw."""
+    """Returns the repositories whose targets name a tree that is about to move, or is not as they saw it."""
     by_address, free = repos_by_address(tracked), {repo.id: repo for repo in tracked if not repo.batch}
 
     def is_outdated(user: int, key: str, pin: object) -> bool:
@@ -184,12 +184,19 @@ def _tree_users(connection: Connection, tracked: Sequence[Row], moving: set[int]
             return other.id in moving or pin != {"repo": other.name, "commit": other.commit, "is_tip": True}
         return other.id in moving and pin is None
 
-    stored = connection.execute(select(exports.c.repo_id, exports.c.export).where(exports.c.export.is_not(None)))
-    return [
-        free[id]
-        for id, export in stored
-        if id in free and not export["failed"] and any(is_outdated(id, *tree) for tree in export["trees"].items())
-    ]
+    query = select(*exports.c["repo_id", "export", "pins"]).where(exports.c.export.is_not(None))
+    stored = [row for row in connection.execute(query) if not row.export["failed"]]
+    exported = {row.repo_id for row in stored}
+    sound = {repo.name for repo in tracked if repo.id in exported and not (repo.poll_error or repo.work_error)}
+
+    def is_due(user: Row) -> bool:
+        """An export may lack what is in a tree that could not be read."""
+        trees, recovered = user.export["trees"], sound.intersection((user.pins or {}).get("failed", ()))
+        return any(
+            is_outdated(user.repo_id, key, pin) or (pin and pin["repo"] in recovered) for key, pin in trees.items()
+        )
+
+    return [free[user.repo_id] for user in stored if user.repo_id in free and is_due(user)]
 
 
 class _Replay:
@@ -228,14 +235,13 @@ class _Replay:
 
         # What has changed with no commit to blame comes first: tracking, removal, failure and `--with`.
         for name, export in (version for step in steps if not step.seq for version in versions[step.repo, 0]):
-            self._note_handover(name, export)
-            self._publish(name, export)
+            self._move(name, export)
+        self._note_handovers(self._current)
         about_to_repeat = {task[1].repo for task in tasks.values() if task[1:] and task[1].cause is Trigger.POLICY}
         for name in sorted(self._current):
             # A failure gets an evaluation of its own, or a new policy would be blamed for what it hides.
             if name not in about_to_repeat or self._pins_of(name).failed != self._pins[name].failed:
                 self._repin(name, None)
-        self._handing_over &= about_to_repeat
         for step in steps:
             if step.seq:
                 self._take(step, versions[step.repo, step.seq])
@@ -245,9 +251,9 @@ class _Replay:
         is_first, reached = step.repo not in self._current, set[str]()
         for name, export in versions:
             before = self._current.get(name, StoredExport())
-            self._note_handover(name, export)
-            self._publish(name, export)
+            self._move(name, export)
             reached |= {name} | self._readers(name, before)
+        reached |= self._note_handovers(reached | {step.repo}, step.repo)
         self._pins[step.repo] = pins = self._pins_of(step.repo)
         # Both sides of a handover take one time, so that the past never shows a violation twice or not at all.
         times = [*(self._changed_at[name] for name in pins.parts), *(self._plan(n).time for n in self._handing_over)]
@@ -259,34 +265,56 @@ class _Replay:
         trigger = Trigger.OTHER_BASELINE if is_first else step.cause
         for name in sorted(reached - {step.repo}):
             self._repin(name, cause | {"cause": trigger, "by_repo": step.repo, "by_commit": step.commit})
-        self._handing_over -= reached
 
     def _repin(self, name: str, cause: dict[str, object] | None) -> None:
         before, pins = self._pins[name], self._pins_of(name)
-        if pins != before:
+        if pins != before or name in self._handing_over:
             trigger = Trigger.POLICY if pins.failed == before.failed else Trigger.OTHER_UNAVAILABLE
             if not cause or cause["cause"] == Trigger.POLICY:
                 cause = (cause or {}) | {"cause": trigger}
             if self._plan(name).repeat(to_json(pins) if pins != Pins() else None, cause):
                 self._pins[name] = pins
                 self._mark_handover(name)
+        self._handing_over.discard(name)
 
-    def _note_handover(self, name: str, export: StoredExport) -> None:
-        """Violations may change repository wherever one starts or ceases to deploy something of another's."""
-        changed = self._current.get(name, StoredExport()).parts.items() ^ export.parts.items()
-        sources = {key.removeprefix(REPO_PARTS) for key, _ in changed if key.startswith(REPO_PARTS)}
-        if sources and not export.failed:
-            self._handover += not self._handing_over
-            self._handing_over |= {name} | (sources & self._current.keys())
+    def _note_handovers(self, names: Iterable[str], moving: str | None = None) -> set[str]:
+        """Returns those of the repositories whose files are now deployed differently, with those that deploy them."""
+        sides = set[str]()
+        for name in sorted(name for name in names if name in self._current):
+            before, now = self._pinned_deployers(name), self._deployers(name)
+            if before != now and not self._is_failing(name) and (name == moving or self._plan(name).can_repeat):
+                changed = {other for other, _ in before.items() ^ now.items()}
+                objects = {other: read_part(self._texts[digest]).deployed for other, digest in now.items()}
+                moved = frozenset[str]().union(*(objects.get(other, ()) for other in changed))
+                # One that deploys the same object to the same cluster may have its violations already.
+                sharing = (other for other, theirs in objects.items() if not moved.isdisjoint(theirs))
+                sides |= {name, *sharing, *(changed & self._current.keys())}
+        self._handover += bool(sides and not self._handing_over)
+        self._handing_over |= sides
+        return sides
+
+    def _deployers(self, name: str) -> dict[str, str]:
+        """Gives the digest of each one's part. Nothing is handed over to or from a repository that is failing."""
+        if self._is_failing(name):
+            return {other: part for other, part in self._pinned_deployers(name).items() if other in self._current}
+        versions = self._providers.get(repo_part(name), {})
+        return {other: digest for (digest, _), others in versions.items() for other in others if other != name}
+
+    def _pinned_deployers(self, name: str) -> dict[str, str]:
+        key = repo_part(name)
+        return {other: parts[key] for other, parts in self._pins[name].parts.items() if key in parts}
 
     def _mark_handover(self, name: str) -> None:
         if name in self._handing_over:
             self._handing_over.remove(name)
             self._plan(name).mark_handover(self._handover)
 
+    def _move(self, name: str, export: StoredExport) -> None:
+        """A commit that cannot be read leaves the last export that could."""
+        self._publish(name, self._current.get(name, export)._replace(failed=True) if export.failed else export)
+
     def _publish(self, name: str, export: StoredExport) -> None:
-        before = self._current.get(name, StoredExport())
-        self._current[name] = export = before._replace(failed=True) if export.failed else export
+        before, self._current[name] = self._current.get(name, StoredExport()), export
         for key, digest in before.parts.items():
             version = digest, before.failed or self._is_unavailable(name)
             self._providers[key][version].remove(name)
@@ -306,6 +334,9 @@ class _Replay:
     def _is_unavailable(self, name: str) -> bool:
         return bool(self._repos[name].poll_error or self._repos[name].work_error)
 
+    def _is_failing(self, name: str) -> bool:
+        return name in self._repos and (self._current.get(name, StoredExport()).failed or self._is_unavailable(name))
+
     def _providers_for(self, name: str, key: str) -> Iterator[str]:
         """One application stands for all that use the same classes, or each new one would repeat an evaluation."""
         most = 1 if key.startswith(users_part("")) else None
@@ -324,15 +355,20 @@ class _Replay:
         for other in self._repos[name].held_with or ():
             self._held_by[other].add(name)
         parts: dict[str, dict[str, str]] = defaultdict(dict)
-        for key in sorted(wanted & self._providers.keys()):
+        for key in sorted((wanted & self._providers.keys()) - {repo_part(name)}):
             for other in sorted(self._providers_for(name, key)):
                 parts[other][key] = self._current[other].parts[key]
         parts.update((other, dict(self._current[other].parts)) for other in held_with if other != name)
-        trees = {key: pin for key, pin in export.trees.items() if pin}
-        failed = {other for other in parts if self._current[other].failed}
-        in_use = (parts.keys() | {pin.repo for pin in trees.values()}) & self._repos.keys()
-        failed |= {other for other in in_use if self._is_unavailable(other)}
-        return Pins(dict(parts), trees, frozenset(failed), held_with)
+        for theirs in parts.values():
+            theirs.pop(repo_part(name), None)
+        for other, digest in self._deployers(name).items():
+            parts[other][repo_part(name)] = digest
+        trees, before = {key: pin for key, pin in export.trees.items() if pin}, self._pins[name]
+        # It keeps the violations of files that it no longer deploys until their own repository can take them back.
+        former = before.failed | {pin.repo for pin in before.trees.values()}
+        in_use = {*parts, *(pin.repo for pin in trees.values())}
+        in_use.update(other for other in former if name in self._pinned_deployers(other))
+        return Pins(dict(parts), trees, frozenset(filter(self._is_failing, in_use)), held_with)
 
     def _plan(self, name: str) -> EvaluationPlanner:
         if name not in self._plans:

@@ -39,7 +39,8 @@ class OtherRepos:
         with self._database.read() as connection:
             texts = load_parts(connection, {digest for parts in pins.parts.values() for digest in parts.values()})
         exports = Exports()
-        for name, parts in sorted(pins.parts.items()):
+        for name in sorted(pins.failed.union(pins.parts)):
+            parts = pins.parts.get(name, {})
             exports.set(name, {key: texts[digest] for key, digest in parts.items()}, failed=name in pins.failed)
         return Others(repo, exports, pins.held_with, partial(self._find, pins))
 

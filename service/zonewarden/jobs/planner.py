@@ -56,6 +56,11 @@ class EvaluationPlanner:
         """No evaluation that is added can be earlier."""
         return self._last["time"] if self._last else None
 
+    @property
+    def can_repeat(self) -> bool:
+        """In the middle of a rewrite there is no current commit."""
+        return bool(self._last and not self._last["dropped"] and self._last["cause"] != Trigger.REWRITE_STEP)
+
     def release_next(self, pins: Json | None, earliest: datetime) -> dict[str, Any]:
         """Lets the oldest held evaluation be run, and returns its row."""
         row = self._held.popleft()
@@ -63,7 +68,7 @@ class EvaluationPlanner:
 
     def repeat(self, pins: Json | None, cause: dict[str, Any]) -> bool:
         """Evaluates the current commit again with other pins. `cause` may have the columns of another's commit."""
-        if self._last is None or self._last["dropped"] or self._last["cause"] == Trigger.REWRITE_STEP:
+        if not self.can_repeat:
             return False
         credit = {name: cause[name] for name in _CREDIT if name in cause}
         self._add(self._own_last() | credit | {"pins": pins}, cause["cause"], cause.get("time") or _seen(), hold=False)
@@ -106,7 +111,7 @@ class EvaluationPlanner:
         self._connection.execute(update(jobs).where(self._our_jobs).values(engine=self._engine))
         self._last, self._needs_tip = self._newest(), self._backfilling
         last = self._last
-        if last and last["engine"] != self._engine and not last["dropped"] and last["cause"] != Trigger.REWRITE_STEP:
+        if last and last["engine"] != self._engine and self.can_repeat:
             # The commits of a history that is still being filled in keep their own times.
             time = last["time"] if self._backfilling else _seen()
             self._add(self._own_last(), Trigger.POLICY, time, hold=all(row["seq"] >= held_seq for row in waiting))

@@ -20,6 +20,7 @@ from zonewarden.git.local import find_repository
 from zonewarden.git.remote import Mirror
 from zonewarden.history.times import parse_ago, parse_time
 from zonewarden.history.write.advance import lock_joining, lock_repo
+from zonewarden.history.write.handovers import take_back
 from zonewarden.jobs.export_parts import prune_parts
 from zonewarden.jobs.planner import add_job
 from zonewarden.parse.decoding import decode
@@ -97,6 +98,8 @@ def untrack(database: Database, settings: Settings, names: Sequence[str], purge:
         found = [named(connection, name) for name in names]
         for repo in found:
             this = repos.c.id == repo.id
+            if purge:
+                take_back(connection, repo.id)
             connection.execute(
                 delete(repos).where(this) if purge else update(repos).where(this).values(removed_at=now())
             )

@@ -17,7 +17,7 @@ from zonewarden.git.repository import MissingObjectError, TooManyPathsError
 from zonewarden.history.write.advance import Advance, lock_repo
 from zonewarden.history.write.retry import Retry, next_success
 from zonewarden.history.write.tip import Tip, carry_tip, store_tip, tip_has_policy
-from zonewarden.jobs.evaluator import RepoEvaluator
+from zonewarden.jobs.evaluator import RepoEvaluator, waivers_json
 from zonewarden.jobs.others import OtherRepos
 from zonewarden.jobs.pins import Pins
 from zonewarden.jobs.planner import plan_last_good_tip
@@ -103,12 +103,12 @@ class EvaluationRun(JobRun):
         if before.engine != row.engine or before.state != EvaluationState.DONE or before.pins != row.pins:
             return False
         evaluator.move_to(row.commit)
+        self._show_others(evaluator, row)
         try:
             policy = evaluator.policy(self._central(row.policy_id))
         except (ConfigError, TooManyPathsError):
             return False
-        self._show_others(evaluator, row)
-        waivers = evaluator.waivers(policy)
+        waivers = waivers_json(policy)
         with self._database.read() as connection:
             if not tip_has_policy(connection, self.repo.id, before.seq, policy.digest):
                 return False
@@ -187,7 +187,6 @@ class EvaluationRun(JobRun):
             return None, False
         policy = self._last_valid_policy(evaluator, before)
         if policy and before.digest and evaluator.tree.commit == before.commit and not self._one_by_one:
-            self._show_others(evaluator, before)
             return policy, self._rows[0].cause == Trigger.COMMIT and evaluator.agrees_with(
                 before.seq, policy, before.digest
             )
@@ -199,6 +198,7 @@ class EvaluationRun(JobRun):
             self._checkpoint()
             if row.state != EvaluationState.FAILED:
                 evaluator.move_to(row.commit)
+                self._show_others(evaluator, row)
                 central = self._central(row.policy_id)
                 try:
                     return evaluator.policy(central)

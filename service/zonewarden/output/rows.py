@@ -41,4 +41,7 @@ def render_markdown(result: ScanResult) -> Iterator[str]:
 def markdown_row(finding: Finding) -> Row:
     severity = f"{finding.severity} (waived)" if finding.waived else finding.severity
     message = f"{finding.message} (cluster {finding.cluster})" if finding.cluster else finding.message
-    return severity, finding.rule, f"{file_of(finding.primary)}:{finding.primary.line}", message, finding.fix
+    # A fault in another repository also names the line here that brings it about.
+    own = [place for place in finding.related if finding.primary.repo and place.repo is None][:1]
+    places = ", from ".join(f"{file_of(place)}:{place.line}" for place in (finding.primary, *own))
+    return severity, finding.rule, places, message, finding.fix

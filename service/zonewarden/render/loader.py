@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from zonewarden.config.policy import Policy
 from zonewarden.core.coverage import Skipped
-from zonewarden.core.foreign import FindTree, mount_point, split_mount, split_path
+from zonewarden.core.foreign import MOUNTS, FindTree
 from zonewarden.core.parallel import cores, in_child
 from zonewarden.core.tree import Tree, UnreadableFileError
 from zonewarden.render.cache import Progress
@@ -100,14 +100,9 @@ class Loader:
         return self._index.foreign_trees
 
     @property
-    def foreign_files(self) -> Mapping[str, frozenset[str]]:
-        """By repository: the files at its tip that this repository deploys."""
-        files: dict[str, set[str]] = {}
-        for path in self._claimed if self._index.foreign_trees else ():
-            repo, inner = split_path(path)
-            if repo and split_mount(path)[0] == mount_point(repo, ""):
-                files.setdefault(repo, set()).add(inner)
-        return {repo: frozenset(paths) for repo, paths in files.items()}
+    def foreign_files(self) -> frozenset[str]:
+        """These are the files of other repositories that this one deploys."""
+        return frozenset(path for path in (self._claimed if self.foreign_trees else ()) if path.startswith(MOUNTS))
 
     def read(self, path: str) -> bytes:
         """Reads a file of this tree or of a foreign one. Raises `UnreadableFileError`."""

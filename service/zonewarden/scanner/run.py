@@ -2,24 +2,27 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from zonewarden.catalog.tables import age_warning
 from zonewarden.charts.cache import fetch_chart
 from zonewarden.config.central import CentralPolicy
 from zonewarden.config.policy import Policy
-from zonewarden.config.waivers import Waiver, apply_waivers
+from zonewarden.config.waivers import apply_waivers
 from zonewarden.core.coverage import Gap
 from zonewarden.core.errors import ConfigError
 from zonewarden.core.finding import Finding, Reason
-from zonewarden.core.text import quoted
+from zonewarden.core.text import counted, printable, quoted
 from zonewarden.core.tree import Tree, UnreadableFileError
 from zonewarden.engine.configuration import policy_for, read_central
 from zonewarden.engine.delta import snapshot
-from zonewarden.engine.diff import Comparison, ComparisonState, OpenViolations, compare, new_gaps
+from zonewarden.engine.diff import Comparison, ComparisonState, OpenViolation, OpenViolations, compare, new_gaps
 from zonewarden.engine.evaluator import Evaluator
-from zonewarden.engine.exports import Others
-from zonewarden.engine.handover import RepoFinding, handovers, waivers_in_force
+from zonewarden.engine.exports import Others, repo_part
+from zonewarden.engine.handover import RepoFinding, handovers, with_inherited_rules
+from zonewarden.engine.imports import IGNORED
 from zonewarden.engine.results import Evaluation
 from zonewarden.git.addresses import default_name, is_url, is_valid_url
 from zonewarden.git.local import is_repository_root
@@ -46,7 +49,7 @@ def policy_reader(
     central, source = read_central(central_file) if central_file else None, target.source
     remotes = remotes_of(target)
     if central:
-        names = [repo] if repo else [*map(default_name, filter(_is_git_url, remotes)), *_folder_name(source)]
+        names = [repo] if repo else [*_remote_names(target), *_folder_name(source)]
         repo = next((name for name in names if _is_named(central, name)), names[0] if names else None)
         if any(entry.name != "*" for entry in central.repos) and not _is_named(central, repo):
             who = quoted(repo) if repo else "standard input"
@@ -102,28 +105,26 @@ def run_scan(
 
     from zonewarden.scanner.together import open_others
 
-    with open_others(target, repo, others) as together:
-        rest = {
+    central = read_central(central_file) if central_file else None
+    with open_others(target, repo, others, partial(_name_among_others, central)) as together:
+        scans = {
             name: _RepoScan(
                 Evaluator(fetch_chart=fetch_chart, is_compared=base is not None),
                 it.tree,
                 policy_reader(it, None, central_file, name)(it.tree),
             )
             for name, it in together.inputs.items()
-        }
-        members = {name: (scan.evaluator, scan.tree, scan.policy) for name, scan in rest.items()}
+        } | {together.name: own}
+        members = {name: (scan.evaluator, scan.tree, scan.policy) for name, scan in scans.items()}
         if base:
-            views = together.join(members | {together.name: (evaluator, *base)})
-            own.evaluate_base(*base, views[together.name])
-            for name, scan in rest.items():
-                scan.evaluate_base(scan.tree, scan.policy, views[name])
-        views = together.join(members | {together.name: (evaluator, target.tree, policy)})
-        result = _with_partial_clone(own.result(views[together.name], whole_view), target)
-        results = {name: scan.result(views[name], whole_view) for name, scan in rest.items()}
-    new = _without_handed_over(
-        {name: each.findings for name, each in (results | {together.name: result}).items()},
-        {name: scan.closed for name, scan in (rest | {together.name: own}).items()},
-    )
+            earlier = members | {together.name: (evaluator, *base)}
+            for name, view in together.join(earlier).items():
+                scans[name].evaluate_base(*earlier[name][1:], view)
+        results = {name: scans[name].result(view, whole_view) for name, view in together.join(members).items()}
+    for note in _unseen_elsewhere(results, together.name):
+        notify(note)
+    new = _without_handed_over(results, scans)
+    result = _with_partial_clone(results.pop(together.name), target)
     elsewhere = [together.seen_from_target(name, finding) for name in results for finding in new[name]]
     caused = [f for f in elsewhere if base or any(place.repo is None for place in (f.primary, *f.related))]
     broken = [g._replace(path=f"{name}:{g.path}") for name, theirs in results.items() for g in theirs.new_gaps or ()]
@@ -131,40 +132,73 @@ def run_scan(
     return result._replace(findings=(*new[together.name], *caused), others=results if whole_view else {})
 
 
+class _Base(NamedTuple):
+    tree: Tree
+    policy: Policy
+    evaluation: Evaluation
+    comparison: Comparison
+    deployers: Mapping[str, str]
+
+
 class _RepoScan:
     """Scans one repository, and compares it with its base if that has been evaluated."""
 
     def __init__(self, evaluator: Evaluator, tree: Tree, policy: Policy) -> None:
         self.evaluator, self.tree, self.policy = evaluator, tree, policy
-        self._base: tuple[Tree, Sequence[Waiver], Evaluation, Comparison] | None = None
+        self._base: _Base | None = None
         self.base_interrupted = False
-        # The base had these findings, each marked as waived or not.
+        # The base had these, each marked as waived there or not.
         self.closed: list[Finding] = []
+        self.staying: list[OpenViolation] = []
+        self.is_deployed_differently = False
 
     def evaluate_base(self, tree: Tree, policy: Policy, others: Others | None) -> None:
+        policy = with_inherited_rules(policy, others)
         evaluation = self.evaluator.evaluate(tree, policy, None, others)
         first = compare({}, ComparisonState(), snapshot(self.evaluator, evaluation))
-        self._base = tree, waivers_in_force(policy, others), evaluation, first
+        self._base = _Base(tree, policy, evaluation, first, _deployers(others))
         self.base_interrupted = self.evaluator.interrupted
 
     def result(self, others: Others | None, whole_view: bool) -> ScanResult:
-        evaluator, waivers = self.evaluator, waivers_in_force(self.policy, others)
-        evaluation, gaps = evaluator.evaluate(self.tree, self.policy, None, others), None
-        if self._base is None:
-            findings = apply_waivers(evaluation.findings, waivers, _today())
+        evaluator, policy, base = self.evaluator, with_inherited_rules(self.policy, others), self._base
+        evaluation, gaps = evaluator.evaluate(self.tree, policy, None, others), None
+        if base is None:
+            findings = apply_waivers(evaluation.findings, policy.waivers, _today())
         else:
-            tree, base_waivers, earlier, first = self._base
-            before = first.applied_to({})
-            comparison = compare(before, first.memory, snapshot(evaluator, evaluation))
-            findings = sorted(_new_findings(before, comparison, base_waivers, waivers, _today()), key=lambda f: f.order)
-            gone = (before[key].finding for key, reason in comparison.closed.items() if reason is not Reason.FIXED)
-            self.closed = apply_waivers(gone, base_waivers, _today())
-            unchecked = _gaps_over_changes(evaluation, tree, self.tree)
-            gaps = tuple(sorted({*new_gaps(earlier.coverage.gaps, evaluation.coverage.gaps), *unchecked}))
+            before = base.comparison.applied_to({})
+            comparison = compare(before, base.comparison.memory, snapshot(evaluator, evaluation))
+            findings = sorted(_new_findings(before, comparison, base.policy, policy, _today()), key=lambda f: f.order)
+            if others:
+                self._note_fates(before, comparison, base.policy)
+                self.is_deployed_differently = base.deployers != _deployers(others)
+            unchecked = _gaps_over_changes(evaluation, base.tree, self.tree)
+            gaps = tuple(sorted({*new_gaps(base.evaluation.coverage.gaps, evaluation.coverage.gaps), *unchecked}))
         ordered = sorted(evaluator.placements().items(), key=lambda item: (item[1].path, item[1].line, item[0]))
         placements = tuple(record for _, record in ordered)
         result = ScanResult(tuple(findings), placements, evaluation.coverage, *evaluator.clusters(), gaps)
         return result._replace(inventory=inventory_of(evaluator.contexts())) if whole_view else result
+
+    def _note_fates(self, before: OpenViolations, comparison: Comparison, policy: Policy) -> None:
+        marked = apply_waivers((finding for finding, _ in before.values()), policy.waivers, _today())
+        for key, finding in zip(before, marked, strict=True):
+            if key not in comparison.closed:
+                self.staying.append(comparison.changed.get(key, before[key])._replace(finding=finding))
+            elif comparison.closed[key] is not Reason.FIXED:
+                self.closed.append(finding)
+
+
+def _deployers(others: Others | None) -> Mapping[str, str]:
+    return others.exports.under(repo_part(others.repo)) if others else {}
+
+
+def _unseen_elsewhere(results: Mapping[str, ScanResult], own: str) -> Iterator[str]:
+    """Says what may hide a fault between the repositories, and is no gap of the scanned one."""
+    ignored = {note for each in results.values() for note in each.coverage.skipped if note.reason.startswith(IGNORED)}
+    yield from (f"{repo}: {reason}" for repo, reason in sorted(ignored))
+    for name, result in results.items():
+        if name != own and (gaps := result.coverage.gaps):
+            first = printable(gaps[0].text)
+            yield f"{name} has {counted(len(gaps), 'coverage gap')}, which may hide a fault here; the first is {first}"
 
 
 def _today() -> date:
@@ -184,19 +218,15 @@ def _with_new_gaps(result: ScanResult, added: Sequence[Gap]) -> ScanResult:
 
 
 def _new_findings(
-    before: OpenViolations,
-    comparison: Comparison,
-    base_waivers: Sequence[Waiver],
-    waivers: Sequence[Waiver],
-    today: date,
+    before: OpenViolations, comparison: Comparison, base_policy: Policy, policy: Policy, today: date
 ) -> Iterator[Finding]:
     """Yields what the comparison opened, and what has become more severe or has lost its waiver."""
-    yield from apply_waivers((finding for finding, _ in comparison.opened), waivers, today)
+    yield from apply_waivers((finding for finding, _ in comparison.opened), policy.waivers, today)
     lasting = [(key, comparison.changed.get(key, old)) for key, old in before.items() if key not in comparison.closed]
     pairs = [(key, now.finding) for key, now in lasting if now.verification is before[key].verification]
     pairs += [(key, finding) for finding, key in comparison.split]
-    earlier = apply_waivers((before[key].finding for key, _ in pairs), base_waivers, today)
-    current = apply_waivers((finding for _, finding in pairs), waivers, today)
+    earlier = apply_waivers((before[key].finding for key, _ in pairs), base_policy.waivers, today)
+    current = apply_waivers((finding for _, finding in pairs), policy.waivers, today)
     yield from (new for old, new in zip(earlier, current, strict=True) if _is_worse(old, new))
 
 
@@ -204,11 +234,15 @@ def _is_worse(old: Finding, new: Finding) -> bool:
     return not new.waived and (old.waived or new.severity.rank > old.severity.rank)
 
 
-def _without_handed_over(
-    opened: Mapping[str, Sequence[Finding]], closed: Mapping[str, Sequence[Finding]]
-) -> dict[str, list[Finding]]:
-    known = {new for old, new in handovers(closed, opened) if not _is_worse(old.finding, new.finding)}
-    return {repo: [new for new in found if RepoFinding(repo, new) not in known] for repo, found in opened.items()}
+def _without_handed_over(results: Mapping[str, ScanResult], scans: Mapping[str, _RepoScan]) -> dict[str, list[Finding]]:
+    pairs = handovers(
+        closed={name: scan.closed for name, scan in scans.items()},
+        staying={name: scan.staying for name, scan in scans.items()},
+        opened={name: result.findings for name, result in results.items()},
+        sources={name for name, scan in scans.items() if scan.is_deployed_differently},
+    )
+    known = {new for old, new in pairs if not _is_worse(old.finding, new.finding)}
+    return {name: [f for f in each.findings if RepoFinding(name, f) not in known] for name, each in results.items()}
 
 
 def _gaps_over_changes(evaluation: Evaluation, base: Tree, tree: Tree) -> Iterator[Gap]:
@@ -228,8 +262,14 @@ def _contents(tree: Tree, path: str) -> bytes | None:
         return None
 
 
-def _is_git_url(remote: str) -> bool:
-    return is_url(remote) and is_valid_url(remote)
+def _remote_names(given: ScanInput) -> list[str]:
+    return [default_name(remote) for remote in remotes_of(given) if is_url(remote) and is_valid_url(remote)]
+
+
+def _name_among_others(central: CentralPolicy | None, given: ScanInput) -> str:
+    """A checkout is named as `sync` would name it, unless the central policy knows it only by its remote."""
+    names = [*(_folder_name(given.source) or ["stdin"]), *(_remote_names(given) if central else ())]
+    return next((name for name in names if central and central.mentions(name)), names[0])
 
 
 def _folder_name(source: str | None) -> list[str]:

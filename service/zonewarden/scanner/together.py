@@ -1,7 +1,7 @@
 """Joins a scanned repository with those that `--with` names."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 
@@ -13,8 +13,8 @@ from zonewarden.core.text import quoted
 from zonewarden.core.tree import Tree
 from zonewarden.engine.evaluator import Evaluator
 from zonewarden.engine.exports import Exports, Others
-from zonewarden.engine.handover import exported_waivers
-from zonewarden.git.addresses import default_name, is_url
+from zonewarden.engine.handover import exported_rules
+from zonewarden.git.addresses import is_url
 from zonewarden.git.command import GitError
 from zonewarden.git.sources import open_revision
 from zonewarden.scanner.inputs import STDIN, ScanInput, open_input, remotes_of
@@ -46,7 +46,7 @@ class Together:
             held_with = tuple(self.inputs) if name == self.name else (self.name,)
             views[name] = Others(name, exports, held_with, partial(find_tree, name))
             export = evaluator.export(tree, policy, None, views[name].find_tree)
-            exports.set(name, export | exported_waivers(name, policy))
+            exports.set(name, export | exported_rules(name, policy))
         return views
 
     def seen_from_target(self, repo: str, finding: Finding) -> Finding:
@@ -73,9 +73,11 @@ class Together:
 
 
 @contextmanager
-def open_others(target: ScanInput, repo: str | None, others: Sequence[str]) -> Iterator[Together]:
+def open_others(
+    target: ScanInput, repo: str | None, others: Sequence[str], name_of: Callable[[ScanInput], str]
+) -> Iterator[Together]:
     """Each of `others` is a folder or URL, which may have `NAME=` before it."""
-    own_name = repo or (default_name(target.source) if target.source else "stdin")
+    own_name = repo or name_of(target)
     inputs: dict[str, ScanInput] = {}
     with ExitStack() as stack:
         for given in others:
@@ -85,7 +87,7 @@ def open_others(target: ScanInput, repo: str | None, others: Sequence[str]) -> I
             if source == STDIN or os.path.isfile(source):  # noqa: PTH113
                 raise ZonewardenError(f"--with takes a folder or a URL, and {quoted(source)} is neither")
             opened = stack.enter_context(open_input([source]))
-            name = name or default_name(source)
+            name = name or name_of(opened)
             if name == own_name or name in inputs:
                 raise ZonewardenError(f"two repositories are named {quoted(name)}; rename one with --with NAME=SOURCE")
             inputs[name] = opened

@@ -5,7 +5,7 @@ import pytest
 from tests.render.repos import tree_of
 from tests.render.terraform.support import CLUSTER, Repository, pool
 from zonewarden.config.policy import Policy
-from zonewarden.core.foreign import ForeignTree, split_path
+from zonewarden.core.foreign import ForeignTree, is_at_tip, split_path
 from zonewarden.core.tree import UnreadableFileError
 from zonewarden.render.loader import Loader
 
@@ -53,7 +53,9 @@ def test_the_caller_follows_the_other_repository():
     loader, own = Loader(), call("github.com/acme/modules//gke")
     assert [gap.line for gap in only_unit(loader, own, None).gaps] == [7]
     assert machine(only_unit(loader, own, tracked(MODULES)))[0] == "n2-standard-8"
-    assert loader.foreign_files == {"acme/modules": {"gke/main.tf", "pool/main.tf"}}
+    assert set(filter(is_at_tip, loader.foreign_files)) == {
+        f".git/acme%2Fmodules/{name}/main.tf" for name in ("gke", "pool")
+    }
     added = MODULES | {"pool/override.tf": pool("var.name", 'machine_type = "c4-standard-8"')}
     assert machine(only_unit(loader, own, tracked(added)))[0] == "c4-standard-8"
     broken = only_unit(loader, own, tracked(MODULES | {"pool/main.tf": pool("= =")}))

@@ -51,7 +51,7 @@ def stored_violations(connection: Connection, view: View, which: Condition) -> d
 
 
 def _ends(connection: Connection, rows: Sequence[Row]) -> dict[int | None, Violation]:
-    """Returns by id what has become of those that were handed over, unless their last repository was purged."""
+    """Returns by id what has become of those that were handed over."""
     ids = {row.first_id or row.id for row in rows if row.is_handed_over}
     last_rows = among(violations.c.first_id, ids) & HAS_EVENT["closed"]
     return {end.id: end for end in stored_violations(connection, View(None), last_rows).values()} if ids else {}

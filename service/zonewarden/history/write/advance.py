@@ -25,7 +25,7 @@ EVALUATION_COLUMNS = (
     exact_cause,
 )
 _JOINING_LOCK = 0x6A6F696E
-_VERIFICATION = {False: Verification.VERIFIED, True: Verification.UNVERIFIED, None: Verification.SUSPENDED}
+VERIFICATION = {False: Verification.VERIFIED, True: Verification.UNVERIFIED, None: Verification.SUSPENDED}
 
 
 def lock_joining(connection: Connection) -> None:
@@ -97,7 +97,7 @@ class Reconciler:
         ).all()
         rows = sorted(rows, key=lambda row: row.id)
         self._ids = {row.finding["fingerprint"]: row.id for row in rows}
-        found = (OpenViolation(Finding.from_json(row.finding), _VERIFICATION[row.unverified]) for row in rows)
+        found = (OpenViolation(Finding.from_json(row.finding), VERIFICATION[row.unverified]) for row in rows)
         return {violation.finding.fingerprint: violation for violation in found}
 
     def _encode(self, memory: ComparisonState) -> Json:

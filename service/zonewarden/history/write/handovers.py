@@ -7,17 +7,20 @@ evaluations of such a change one `handover` number, which is taken off once they
 from collections import defaultdict
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import ColumnElement, Connection, func, select, update
 
 from zonewarden.core.finding import Finding, Reason, Trigger
-from zonewarden.engine.handover import handovers
-from zonewarden.history.write.advance import lock_joining, lock_repo
+from zonewarden.engine.diff import OpenViolation
+from zonewarden.engine.handover import RepoFinding, handovers
+from zonewarden.history.write.advance import VERIFICATION, lock_joining, lock_repo
 from zonewarden.history.write.writer import ViolationWriter
 from zonewarden.store.columns import Row
 from zonewarden.store.database import Database
 from zonewarden.store.states import EvaluationState
 from zonewarden.store.tables import evaluations, repos, violations
 from zonewarden.store.tables import violation_versions as versions
+
+_Rows = dict[Finding, Row]
 
 
 class _Side(NamedTuple):
@@ -83,44 +86,56 @@ def _due(connection: Connection) -> list[_Handover]:
 
 
 def _link(connection: Connection, handover: _Handover) -> None:
-    closed, opened = defaultdict[str, dict[Finding, Row]](dict), defaultdict[str, dict[Finding, Row]](dict)
+    opened, closed, staying = (defaultdict[str, _Rows](dict) for _ in range(3))
     for side in handover.recorded:
         lock_repo(connection, side.repo_id)
+        is_new = violations.c.opened_seq.between(_first_seq(connection, side), side.seq)
+        opened[side.name] |= _open_then(connection, side, is_new & violations.c.origin_id.is_(None))
+    rules = {finding.rule for rows in opened.values() for finding in rows}
+    for side in handover.recorded if rules else ():
         closed[side.name] |= _closed(connection, side)
-    for side in handover.recorded if any(closed.values()) else ():
-        opened[side.name] |= _opened(connection, side)
-    linked = set[int]()
-    for old, new in handovers(closed, opened):
-        earlier, later = closed[old.repo][old.finding], opened[new.repo][new.finding]
-        # Of two faults that have become one, the second stays closed.
-        if later.id not in linked:
-            _share_opening(connection, earlier, later, keeps_id=earlier.id not in linked)
-            linked |= {earlier.id, later.id}
+        is_older = (violations.c.opened_seq < _first_seq(connection, side)) & violations.c.rule.in_(rules)
+        staying[side.name] |= _open_then(connection, side, is_older)
+    still_open = {
+        repo: [OpenViolation(finding, VERIFICATION[row.was_unverified]) for finding, row in rows.items()]
+        for repo, rows in staying.items()
+    }
+    continued = set[RepoFinding]()
+    for old, new in handovers(closed, still_open, opened, opened.keys()):
+        ended = closed[old.repo].get(old.finding)
+        earlier, later = ended or staying[old.repo][old.finding], opened[new.repo][new.finding]
+        _share_opening(connection, earlier, later, keeps_id=bool(ended) and old not in continued)
+        continued.add(old)
     if handover.is_complete:
         connection.execute(update(evaluations).filter_by(handover=handover.number).values(handover=None))
 
 
-def _closed(connection: Connection, side: _Side) -> dict[Finding, Row]:
+def _first_seq(connection: Connection, side: _Side) -> int:
+    """A force push may have opened a violation at any commit that it brought."""
+    earlier = select(evaluations.c.seq).where(evaluations.c.repo_id == side.repo_id, evaluations.c.seq < side.seq)
+    earlier = earlier.where(evaluations.c.cause != Trigger.REWRITE_STEP).order_by(evaluations.c.seq.desc())
+    return (connection.scalar(earlier.limit(1)) or 0) + 1
+
+
+def _closed(connection: Connection, side: _Side) -> _Rows:
     """Of several that become one, the first keeps its id, so one that was handed over before comes first."""
     ended = select(violations).filter_by(repo_id=side.repo_id, closed_seq=side.seq, is_handed_over=False)
     rows = connection.execute(ended.where(violations.c.closed_reason != Reason.FIXED)).all()
     return {Finding.from_json(row.finding): row for row in sorted(rows, key=lambda row: (not row.first_id, row.id))}
 
 
-def _opened(connection: Connection, side: _Side) -> dict[Finding, Row]:
-    """Each is keyed by its finding of that time. A force push may have opened it at any commit that it brought."""
-    earlier = select(evaluations.c.seq).where(evaluations.c.repo_id == side.repo_id, evaluations.c.seq < side.seq)
-    earlier = earlier.where(evaluations.c.cause != Trigger.REWRITE_STEP).order_by(evaluations.c.seq.desc())
-    is_new = violations.c.opened_seq.between((connection.scalar(earlier.limit(1)) or 0) + 1, side.seq)
+def _open_then(connection: Connection, side: _Side, which: ColumnElement[bool]) -> _Rows:
     then = (versions.c.from_seq <= side.seq) & (versions.c.to_seq.is_(None) | (versions.c.to_seq > side.seq))
-    begun = select(violations, versions.c.finding.label("finding_then")).join(versions).where(then, is_new)
-    rows = connection.execute(begun.where(violations.c.repo_id == side.repo_id, violations.c.origin_id.is_(None)))
-    return {Finding.from_json(row.finding_then): row for row in rows}
+    rows = select(*violations.c["id", "repo_id", "first_id"], versions.c.finding)
+    rows = rows.add_columns(versions.c.unverified.label("was_unverified")).join(versions).where(then, which)
+    rows = rows.where(*(table.c.repo_id == side.repo_id for table in (violations, versions)))
+    return {Finding.from_json(row.finding): row for row in connection.execute(rows.order_by(violations.c.id))}
 
 
 def _share_opening(connection: Connection, earlier: Row, later: Row, keeps_id: bool) -> None:
     """What has come of the later row meanwhile, by a split or another handover, takes the opening too."""
-    ViolationWriter(connection, earlier.repo_id).mark_handed_over(earlier.id)
+    if keeps_id:
+        ViolationWriter(connection, earlier.repo_id).mark_handed_over(earlier.id, True)
     due = [(later, earlier.id, (earlier.first_id or earlier.id) if keeps_id else None)]
     while due:
         row, origin_id, first_id = due.pop()
@@ -128,3 +143,14 @@ def _share_opening(connection: Connection, earlier: Row, later: Row, keeps_id: b
         ViolationWriter(connection, row.repo_id).take_opening(row.id, origin_id, first_id)
         for heir in connection.execute(select(violations).filter_by(origin_id=row.id)).all():
             due.append((heir, row.id, heir.first_id and (first_id or heir.first_id)))
+
+
+def take_back(connection: Connection, repo_id: int) -> None:
+    """Before a repository is purged, each violation that ends there is made to end where it was last before."""
+    ends = select(violations).where(violations.c.first_id.is_not(None), ~violations.c.is_handed_over)
+    for end in connection.execute(ends.where(violations.c.repo_id == repo_id)).all():
+        row: Row | None = end
+        while row and row.repo_id == repo_id:
+            row = connection.execute(select(violations).filter_by(id=row.origin_id)).first() if row.first_id else None
+        if row and lock_repo(connection, row.repo_id):
+            ViolationWriter(connection, row.repo_id).mark_handed_over(row.id, False)

@@ -87,8 +87,8 @@ class ViolationWriter:
         lifetime = lifetime_class(moment.time, violation.closed_time) if violation.closed_time else OPEN
         self._update({violation.id: moment.event("opened", reason) | {"lifetime": lifetime}})
 
-    def mark_handed_over(self, id: int) -> None:
-        self._update({id: {"is_handed_over": True}})
+    def mark_handed_over(self, id: int, is_handed_over: bool) -> None:
+        self._update({id: {"is_handed_over": is_handed_over}})
         self._note_handover()
 
     def take_opening(self, id: int, origin_id: int, first_id: int | None) -> None:
