@@ -238,3 +238,17 @@ def test_an_edit_checks_only_what_it_can_reach(monkeypatch):
     second, _ = state(running, MemoryTree(files | {"class.yaml": files["class.yaml"].replace("n2", "c3")}))
     assert sorted(checked) == sorted(["c3", *(f"w{n}" for n in range(3, 100, 10))])
     assert second.findings is first.findings
+
+
+@pytest.mark.parametrize("folder", ["a", "z"])
+def test_what_is_unknown_to_one_workload_does_not_depend_on_which_is_checked_first(folder):
+    files = {"infra/x/main.tf": CLUSTER % ("x", "us-central1"), "m/n/web.yaml": deployment()}
+    files |= {
+        f"{folder}/b/c/broken.yaml": manifest("container.cnrm.cloud.google.com/v1beta1", "NodePool", "p", "a: b: c")
+    }
+    near = {f"{folder}/b/c/web.yaml": deployment()}
+    apart = [
+        state(Evaluator(), MemoryTree(files | more))[0].unknowns.inputs for more in ({}, near | {"m/n/web.yaml": ""})
+    ]
+    assert len({ids for side in apart for key, ids in side.items() if "Deployment" in key}) == 2
+    assert state(Evaluator(), MemoryTree(files | near))[0].unknowns.inputs == apart[0] | apart[1]

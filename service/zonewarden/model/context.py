@@ -97,7 +97,10 @@ class Context:
         return self.index.clusters[self.cluster_id] if self.cluster_id and self._knows_facts else UNKNOWN_CLUSTER
 
     def remembered(self, question: Hashable, answer: Callable[[], T]) -> T:
-        """Works an answer out once for all the entities that ask the same question in this cluster."""
+        """Works an answer out once for all the entities that ask the same question in this cluster.
+
+        Whether a look-up is certain depends on where the asker is, so each makes its own before it asks.
+        """
         return self.index.remembered((self._scopes, self._knows_facts, question), answer)
 
     def find(self, key: Key[E]) -> Lookup[E]:

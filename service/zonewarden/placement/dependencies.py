@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import pairwise
 
@@ -48,13 +48,13 @@ def conflicts_in(placement: Placement, context: Context) -> Iterator[tuple[Entit
     used: set[keys.Key[Entity]] = {keys.compute_class(c.name) for c in choices if c and c.definition}
     used.update(map(keys.storage_class, _storage_classes(placement, context)))
     for key in used:
-        if pair := context.remembered(("conflict", key), partial(_conflict, key, context)):
+        if pair := context.remembered(("conflict", key), partial(_conflict, key, context.find(key), context)):
             yield pair
 
 
-def _conflict(key: keys.Key[Entity], context: Context) -> tuple[Entity, Entity] | None:
+def _conflict(key: keys.Key[Entity], definitions: Iterable[Entity], context: Context) -> tuple[Entity, Entity] | None:
     by_repository = defaultdict(list)
-    for found in context.find(key):
+    for found in definitions:
         # A placeholder or a patch may make two definitions the same.
         if found.cluster_name and not found.unknown_fields:
             by_repository[split_path(found.deployed.unit.path)[0]].append(found)

@@ -107,7 +107,8 @@ class Pools:
 
 
 def pools_of(context: Context) -> Pools:
-    return context.remembered(Pools, lambda: Pools(context.find(keys.ALL_POOLS), context))
+    pools = context.find(keys.ALL_POOLS)
+    return context.remembered(Pools, lambda: Pools(pools, context))
 
 
 def is_closed(context: Context, cluster: Cluster) -> bool:

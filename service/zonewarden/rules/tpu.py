@@ -151,10 +151,11 @@ def _shared_totals(workload: Workload, context: Context) -> list[int]:
     """Counts the Pods that could share a slice: the template's, the object's, and the unit's on the same hardware."""
     if workload.resource.kind not in ("Job", "JobSet"):
         return []
+    others = context.find(keys.TPU_WORKLOADS)
 
     def by_hardware() -> dict[tuple[str, ...], list[Workload]]:
         groups = defaultdict(list)
-        for other in context.find(keys.TPU_WORKLOADS):
+        for other in others:
             groups[_unit_and_selectors(other)].append(other)
         return groups
 

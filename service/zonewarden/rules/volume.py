@@ -301,9 +301,11 @@ def _many_writers(spec: Node) -> Node | None:
 
 
 def _claim_users(namespace: str, context: Context) -> dict[str, list[Workload]]:
+    workloads = context.find(keys.workloads_in(namespace))
+
     def by_claim() -> dict[str, list[Workload]]:
         users = defaultdict(list)
-        for workload in context.find(keys.workloads_in(namespace)):
+        for workload in workloads:
             for volume in workload.pod["volumes"].elements:
                 users[volume["persistentVolumeClaim"]["claimName"].as_str or ""].append(workload)
         return users
