@@ -10,6 +10,7 @@ from zonewarden.engine import evaluator as evaluator_module
 from zonewarden.engine import nearest
 from zonewarden.engine.configuration import policy_for
 from zonewarden.engine.evaluator import Evaluator
+from zonewarden.model.cluster import Description, Match, named_clusters
 from zonewarden.model.index import Index
 from zonewarden.rules.registry import all_rules, checks_for
 
@@ -137,6 +138,34 @@ def edited_sources(files, rng):
     return files
 
 
+def namespace(rng):
+    labels = rng.choice(["", "", "team: a", *(f"cloud.google.com/default-compute-class: {name}" for name in NAMES)])
+    name = rng.choice(["default", "default", "${NAME}"])
+    return f"apiVersion: v1\nkind: Namespace\nmetadata: {{name: '{name}', labels: {{{labels}}}}}\n"
+
+
+def edited_surroundings(files, rng):
+    """Keeps the workloads, and moves or edits what they all read: clusters, pools and namespaces."""
+    if not files:
+        files = {f"infra/{name}/main.tf": terraform(rng, name) for name in "xyz"}
+        files |= {path: deployment(pod(rng), f"w{number}", 3) for number, path in enumerate(PATHS)}
+        return files | {"class.yaml": compute_class("priorities: [{nodepools: [web]}]", "web")}
+    files, roll = dict(files), rng.random()
+    root, name = rng.choice([*((f"infra/{name}/main.tf", name) for name in "xyz"), ("us/shop/gke/main.tf", "near")])
+    path = rng.choice(PATHS).replace(".yaml", "-more.yaml")
+    if roll < 0.25 and root in files:
+        files[root] = "# Shifted.\n" + files[root]
+    elif roll < 0.35 and root in files:
+        files[root] = files[root].replace(*rng.sample(ZONES[:3], 2))
+    elif roll < 0.55:
+        files[root] = terraform(rng, name)
+    elif roll < 0.7:
+        files.pop(rng.choice([path, "us/shop/gke/main.tf"]), None)
+    else:
+        files[path] = namespace(rng) if roll < 0.9 else document(rng)
+    return files
+
+
 def edited(files, rng):
     files, path, roll = dict(files), rng.choice(PATHS), rng.random()
     if roll < 0.1:
@@ -158,7 +187,7 @@ def state(evaluator, tree, changed=None):
 
 
 @pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 24))])
-@pytest.mark.parametrize("edit", [edited, edited_sources])
+@pytest.mark.parametrize("edit", [edited, edited_sources, edited_surroundings])
 def test_each_step_equals_a_cold_scan(seed, edit, monkeypatch):
     monkeypatch.setattr(evaluator_module, "_WORTH_FORKING", 20)
     rng, files, rules = random.Random(seed), {}, set()
@@ -219,6 +248,49 @@ def test_a_changed_cluster_is_the_only_one_that_is_solved_again(monkeypatch):
     assert solved == ["x", "y"]
     state(running, MemoryTree(files | {"infra/y/main.tf": CLUSTER % ("y", "us-east1")}))
     assert solved == ["x", "y", "y"]
+
+
+def with_two_clusters():
+    roots = {name: CLUSTER % (name, region) for name, region in zip("xy", ["us-central1", "us-east1"], strict=True)}
+    roots["x"] += TERRAFORM_POOL % ("web", "web", "us-central1-a")
+    return {f"infra/{name}/main.tf": text for name, text in roots.items()} | {"app/web/web.yaml": deployment()}
+
+
+BARE_NAMESPACE = "apiVersion: v1\nkind: Namespace\nmetadata: {name: '%s'}\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "edit", "expected"),
+    [
+        ({}, {"infra/x/main.tf": "# Shifted.\n" + with_two_clusters()["infra/x/main.tf"]}, []),
+        ({}, {"infra/x/main.tf": with_two_clusters()["infra/x/main.tf"].replace("1-a", "1-b")}, ["x"]),
+        ({}, {"app/b.yaml": BARE_NAMESPACE % "${NAME}"}, []),
+        ({"a.yaml": BARE_NAMESPACE % "default"}, {"app/b.yaml": BARE_NAMESPACE % "default"}, []),
+        ({"a.yaml": BARE_NAMESPACE % "default"}, {"app/b.yaml": NAMESPACE % "web"}, ["x", "y"]),
+    ],
+)
+def test_only_a_change_of_meaning_solves_a_cluster_again(before, edit, expected, monkeypatch):
+    files, running, solved, solve = with_two_clusters() | before, Evaluator(), [], nearest._if_it_can_run
+    state(running, MemoryTree(files))
+    cold = state(Evaluator(), MemoryTree(files | edit))[1]
+    monkeypatch.setattr(nearest, "_if_it_can_run", lambda *given: solved.append(given[1].cluster_id) or solve(*given))
+    assert state(running, MemoryTree(files | edit))[1] == cold
+    assert solved == expected
+
+
+def test_a_cluster_that_changed_while_another_was_nearer_is_solved_again():
+    files, running = with_two_clusters(), Evaluator()
+    nearer = {"app/web/gke/main.tf": CLUSTER % ("near", "us-west1")}
+    moved = {"infra/x/main.tf": files["infra/x/main.tf"].replace("1-a", "1-b").replace('"web"', '"other"')}
+    for step in (files, files | nearer, files | nearer | moved, files | moved):
+        assert state(running, MemoryTree(step))[1] == state(Evaluator(), MemoryTree(step))[1]
+
+
+def test_a_cluster_that_may_lack_pools_is_not_taken_for_one_that_has_all():
+    matches = [Match([Description(name, has_all_pools=True)]) for name in "xy"]
+    matches[1].may_lack_pools = True
+    whole, partial = named_clusters(matches)
+    assert whole.facts != partial.facts
 
 
 def test_an_edit_checks_only_what_it_can_reach(monkeypatch):

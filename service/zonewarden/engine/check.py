@@ -1,7 +1,8 @@
 """Runs the rules on one entity, in each cluster that it is held against."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 from zonewarden.config.custom import CustomRule, CustomRuleError
 from zonewarden.config.policy import Policy
@@ -39,6 +40,14 @@ from zonewarden.rules.watched import WatchedField, watches_of
 
 Found = list[tuple[Rule, Diagnostic]]
 _NEED_NODES = ("ha-", "rollout-", "spread-unsatisfiable")
+
+
+class _Verdict(NamedTuple):
+    """What the rules say of a workload on one cluster. The fields are as in `_Check`."""
+
+    found: Found
+    undecided: list[tuple[str, str]]
+    gaps: list[Gap]
 
 
 def check_syntax(unit: Unit, cluster: str | None, policy: Policy) -> tuple[RawFinding, ...]:
@@ -84,7 +93,7 @@ class _Check:
     def run(self, nearest: NearestPlacements, is_guess: bool, is_compared: bool) -> CheckResult:
         entity, index = self.entity, self.contexts[0].index
         try:
-            found = self._check_in_all(self._place(entity, nearest) if isinstance(entity, Workload) else self.contexts)
+            found = self._check_everywhere(nearest)
             for rule, diagnostic in self._softened(found, is_guess) if is_guess or index.guessed_paths else found:
                 self._report(rule.id, rule.severity, diagnostic)
             if is_compared and self.contexts[0].cluster.is_gke and not isinstance(entity, Service):
@@ -116,25 +125,38 @@ class _Check:
             tuple((key, id) for id in sorted(unknown)),
         )
 
-    def _place(self, workload: Workload, nearest: NearestPlacements) -> Sequence[Context]:
-        """Records its placement, and returns the contexts that it is judged in."""
-        if len(self.contexts) == 1:
-            self._record(placed(workload, self.contexts[0]))
-            return self.contexts
-        fitting = nearest.where_it_can_run(workload, self.contexts)
-        for found in fitting.values():
-            self._record(found)
-        return list(fitting)
+    def _check_everywhere(self, nearest: NearestPlacements) -> Found:
+        entity = self.entity
+        if isinstance(entity, Workload) and len(self.contexts) > 1:
+            fitting = nearest.where_it_can_run(entity, self.contexts)
+            for found in fitting.values():
+                self._record(found)
+            return self._check_in_all(list(fitting), partial(self._check_if_outdated, nearest))
+        if isinstance(entity, Workload):
+            nearest.forget(entity)
+            self._record(placed(entity, self.contexts[0]))
+        return self._check_in_all(self.contexts, self._check_in)
 
-    def _check_in_all(self, contexts: Sequence[Context]) -> Found:
+    def _check_in_all(self, contexts: Sequence[Context], check_in: Callable[[Context], Found]) -> Found:
         """Keeps what fails on every cluster, by the same rule or at the same value, and in its mildest form."""
-        faults = [[first] for first in self._check_in(contexts[0])]
+        faults = [[first] for first in check_in(contexts[0])]
         for context in contexts[1:]:
             # A reference's placement is recorded as it is checked.
             if faults or isinstance(self.entity, TemplateRef):
-                found = self._check_in(context)
+                found = check_in(context)
                 faults = [[*alike, other] for alike in faults if (other := _counterpart(alike[0], found))]
         return [_mildest(alike, contexts) for alike in faults]
+
+    def _check_if_outdated(self, nearest: NearestPlacements, context: Context) -> Found:
+        def judge() -> _Verdict:
+            part = _Check(self.contexts, self.policy)
+            part._on_any_cluster = self._on_any_cluster
+            return _Verdict(part._check_in(context), part.undecided, part.gaps)
+
+        verdict = nearest.verdict(context, judge, has_lines=lambda verdict: bool(verdict.found))
+        self.undecided += verdict.undecided
+        self.gaps += verdict.gaps
+        return verdict.found
 
     def _softened(self, found: Found, is_guess: bool) -> Iterator[tuple[Rule, Diagnostic]]:
         """What rests on a guess about another repository's cluster is at most a warning, and says so."""
@@ -256,7 +278,7 @@ class _Check:
         self.gaps += found.gaps
         if record := found.record:
             other = self.placements.get(record.template)
-            self.placements[record.template] = on_either(other, record) if other else record
+            self.placements[record.template] = on_either(other, record) if other and other != record else record
 
     def _watch(self, contexts: Sequence[Context]) -> None:
         """Notes the values that the rules about two revisions compare."""

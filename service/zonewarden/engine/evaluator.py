@@ -94,7 +94,7 @@ class Evaluator:
         self._units: dict[str, _Deployed] = {}
         self._index = Index()
         self._dependencies = Dependencies()
-        self._nearest = NearestPlacements()
+        self._nearest = NearestPlacements(self._index)
         self._results = ResultSet()
         self._objects: Multiset[str] = Multiset()
         self._counts: Counter[str] = Counter()
@@ -128,9 +128,8 @@ class Evaluator:
                 stale |= {} if name in self._join.units else dict.fromkeys(due)
             touched.update(self._index.expire_hidden(touched, self._dependencies.is_read))
             stale |= dict.fromkeys(self._dependencies.readers_of(touched))
-            for entity in stale:
-                self._nearest.expire(entity, touched)
             self._index.forget()
+            self._nearest.expire(stale, touched)
             for entity, result in self._check_all(list(stale)):
                 self._results.set(entity, excerpts.quote(result))
             # What is freed here need not be looked through by the collector.

@@ -115,7 +115,13 @@ def read_reference(text: str, unit: Unit) -> Description:
 class Cluster:
     """None is an unknown fact. The cluster with no name stands for an unknown one."""
 
-    def __init__(self, config: ClusterConfig, descriptions: Sequence[Description] = (), id: str = "") -> None:
+    def __init__(
+        self,
+        config: ClusterConfig,
+        descriptions: Sequence[Description] = (),
+        id: str = "",
+        may_lack_pools: bool = False,
+    ) -> None:
         # The configuration wins over what was read, and a fact on which the descriptions differ is unknown.
         read = {name: fact for name, fact in _agreed_facts(descriptions).items() if not states(config, name)}
         values: dict[str, Any] = {name: fact.value for name, fact in read.items()}
@@ -142,7 +148,7 @@ class Cluster:
         # Only the configuration can say that every class, pool and reservation is in view.
         self.complete = bool(facts.complete)
         # Terraform can say it of the pools.
-        resolved = any(description.has_all_pools for description in descriptions)
+        resolved = not may_lack_pools and any(description.has_all_pools for description in descriptions)
         self.has_all_pools = self.complete or (resolved and facts.complete is None)
         self.is_made_by_terraform = any(description.creates_cluster for description in descriptions)
         # Placing a workload can tell two clusters apart only by these, and by the objects in them.
@@ -297,8 +303,9 @@ def named_clusters(matches: Sequence[Match]) -> list[Cluster]:
     """Makes a cluster of each match. Namesakes get ids that tell them apart, such as `prod (acme-eu)`."""
     clusters, namesakes = [], defaultdict(list)
     for match in matches:
-        cluster = Cluster(match.config or ClusterConfig(match.name), match.descriptions)
-        cluster.has_all_pools &= cluster.complete or not match.may_lack_pools
+        cluster = Cluster(
+            match.config or ClusterConfig(match.name), match.descriptions, may_lack_pools=match.may_lack_pools
+        )
         clusters.append(cluster)
         namesakes[cluster.name].append(cluster)
     for name, alike in namesakes.items():

@@ -54,6 +54,8 @@ class Index:
         self._hidden: dict[Hashable, dict[_Question, tuple[Hidden, dict[str | None, HiddenNearby]]]] = {}
         # The addresses that the running check has read. A change re-checks only the entities that read it.
         self.reads: set[Address] = set()
+        # A look-up has asked these relations for `ANY_VALUE`.
+        self._asked_for_any: set[str] = set()
 
     def add(self, entity: Entity) -> list[Address]:
         addresses = list(_addresses(entity))
@@ -89,6 +91,8 @@ class Index:
     def lookup(self, address: Address) -> tuple[Any, ...]:
         """Returns the entities in an order that does not depend on when each was read."""
         self.reads.add(address)
+        if address[1][-1] == ANY_VALUE:
+            self._asked_for_any.add(address[1][0])
         if address not in self._entities:
             return ()
         found: tuple[Any, ...] | None = self._cache.get(address)
@@ -96,6 +100,11 @@ class Index:
             holders = self._entities[address]
             found = self._cache[address] = in_order(holders) if len(holders) > 1 else tuple(holders)
         return found
+
+    def can_answer(self, address: Address) -> bool:
+        """Most reads of `ANY_VALUE` are no look-ups. They only add to the unknown inputs of a check."""
+        parts = address[1]
+        return parts[-1] != ANY_VALUE or parts[0] in self._asked_for_any
 
     def has_unread(self, scope: Hashable) -> bool:
         """Only a no is recorded. After a yes, `hidden` records the little that the check learns."""
