@@ -28,6 +28,12 @@ def test_a_tree_that_moves_by_diffs_equals_a_fresh_listing(git_repo):
     assert changes == [2, 3, 0, 0, 3, 3, 3]
 
 
+def test_a_walk_may_be_longer_than_a_pipe_holds(git_repo):
+    route = [git_repo.commit({"a.yaml": "1"}), git_repo.commit({"a.yaml": "2"})] * 1500
+    with Repository(git_repo.path / ".git") as repository:
+        assert list(GitTree(repository).walk(route)) == [{"a.yaml"}] * len(route)
+
+
 def test_a_folder_of_a_work_tree_gives_that_folder(git_repo):
     git_repo.commit({"top.yaml": "0"})
     git_repo.commit({"apps/web.yaml": "1\n", "apps2/x.yaml": "2"})

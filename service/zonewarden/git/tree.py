@@ -8,6 +8,8 @@ from zonewarden.core.tree import Entry, EntryKind, UnreadableFileError
 from zonewarden.git.repository import MOST_FILES, Diff, MissingObjectError, Repository, TooManyPathsError
 
 T = TypeVar("T")
+# Their ids are written to Git before anything is read, so they must fit in a pipe.
+_COMMITS_PER_DIFF = 250
 
 
 class GitTree:
@@ -52,7 +54,7 @@ class GitTree:
         It passes over a commit with too many paths: the tree then stays where it was, and `refusal` says why.
         """
         diffs: deque[Diff] = deque()
-        at_once = len(commits)
+        at_once = _COMMITS_PER_DIFF
         for position, commit in enumerate(commits):
             self.refusal = None
             if not diffs and commit != self.commit and self.commit and self.repository.has_commit(self.commit):
