@@ -43,6 +43,7 @@ POD = {
         {"name": "a", "configMap": WEB},
         {"name": "b", "secret": {"secretName": "web"}},
         {"name": "c", "persistentVolumeClaim": {"claimName": "web"}},
+        {"name": "cache", "emptyDir": {}},
         {"name": "d", "projected": {"sources": [{"configMap": WEB}, {"secret": WEB}]}},
     ],
 }
@@ -101,6 +102,7 @@ PATHS = ["metadata.name", "spec.replicas", "metadata.labels.new", "metadata.anno
     for path in (
         *("nodeSelector.pool", "nodeSelector.new", "containers.[name=app].image", "containers.*.image"),
         *("containers.0.env.[name=A].name", "containers.5.image", "serviceAccountName"),
+        *("volumes.[name=a].configMap.name", "volumes.[name=b].secret.secretName"),
     )
 ]
 
@@ -225,3 +227,27 @@ def test_the_build_without_the_binary_equals_the_binarys(monkeypatch, seeds):
             assert own == built(random_root(seed)), seed
         compared += 1
     assert compared > len(seeds) / 5
+
+
+@pytest.mark.parametrize(
+    ("other", "options", "needs_binary"),
+    [
+        ({"emptyDir": {}}, {}, False),
+        ({"emptyDir": {}}, {"delimiter": ".", "index": 0}, False),
+        ({"emptyDir": {}}, {"create": True}, True),
+        ({"csi": {"driver": "b"}}, {}, True),
+    ],
+)
+def test_a_replacement_passes_over_a_longer_name_that_lacks_the_field(monkeypatch, other, options, needs_binary):
+    volumes = [{"name": "gke-gcsfuse-cache"} | other, {"name": "gcsfuse", "csi": {"driver": "a.b"}}]
+    target = {"select": {"kind": "Pod"}, "fieldPaths": ["spec.volumes.[name=gcsfuse].csi.driver"], "options": options}
+    fields = {"resources": ["pod.yaml"], "replacements": [{"source": {"kind": "Pod"}, "targets": [target]}]}
+    files = {
+        "prod/pod.yaml": json.dumps(manifest("v1 Pod", {"volumes": volumes})),
+        "prod/kustomization.yaml": json.dumps(fields),
+    }
+    asked, decide = [], run.needs_binary
+    monkeypatch.setattr(run, "needs_binary", lambda *given: asked.append(decide(*given)) or asked[-1])
+    own = built(files)
+    monkeypatch.setattr(run, "needs_binary", lambda *_: True)
+    assert (own, asked) == (built(files), [needs_binary])

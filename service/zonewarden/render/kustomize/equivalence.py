@@ -251,8 +251,11 @@ def _is_plain_field(node: Node, steps: Sequence[str], text: str, options: Node) 
         key, is_match, wanted = step.strip("[]").partition("=")
         if is_match:  # Kustomize takes the value for a pattern, which may match in the middle of another.
             picked = [element for element in node.value if wanted in scalar_text(element[key])]
-            if not re.fullmatch(r"[\w-]+", wanted) or any(element[key].value != wanted for element in picked):
+            if not re.fullmatch(r"[\w-]+", wanted):
                 return False
+            if not all(element[key].value == wanted or _is_passed_over(element, rest, options) for element in picked):
+                return False
+            picked = [element for element in picked if element[key].value == wanted]
         else:
             picked = node.value if step == "*" else [child for at, child in enumerate(node.value) if step == str(at)]
         return bool(picked) and all(_is_plain_field(element, rest, text, options) for element in picked)
@@ -264,6 +267,12 @@ def _is_plain_field(node: Node, steps: Sequence[str], text: str, options: Node) 
     is_text = re.fullmatch(r"[A-Za-z][\w./-]{5,}", text) is not None
     are_keys = all(re.fullmatch(r"\[?[A-Za-z][\w./-]*\]?", key) for key in steps)
     return bool(options["create"].value) and not options["delimiter"] and is_text and are_keys
+
+
+def _is_passed_over(element: Node, steps: Sequence[str], options: Node) -> bool:
+    """Kustomize leaves an element alone if it lacks the next field, unless that is to be created."""
+    is_key = bool(steps) and re.fullmatch(r"[A-Za-z]\w*", steps[0]) is not None
+    return is_key and steps[0] not in element and not options["create"].value
 
 
 def is_plain_result(resources: Sequence[KustomizeResource], renamed: Renamed, unpruned: bool) -> bool:
