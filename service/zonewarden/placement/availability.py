@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from functools import lru_cache
+from itertools import filterfalse
 from typing import NamedTuple
 
 from zonewarden.catalog.catalog import Catalog
@@ -27,8 +28,10 @@ class Availability(NamedTuple):
 
     def lacking(self, zones: Collection[str], catalog: Catalog) -> list[str]:
         """Returns the zones that are known not to have this hardware."""
-        judged = (z for z in zones if z in catalog.charted_zones and (self.is_accelerator or not is_ai_zone(z)))
-        return sorted(zone for zone in judged if not any(offer.may_have(zone) for offer in self.offers))
+        lacking = catalog.charted_zones.intersection(zones)
+        for offer in self.offers:
+            lacking = frozenset(filterfalse(offer.may_have, lacking - offer.zones))
+        return sorted(lacking if self.is_accelerator else filterfalse(is_ai_zone, lacking))
 
     def zones_in(self, region: str | None) -> list[str]:
         return sorted({z for offer in self.offers for z in offer.zones if z.startswith(f"{region}-")})

@@ -72,4 +72,6 @@ def narrow(start: Mapping[str, tuple[Node, ...]], constraints: Sequence[ZoneCons
         if not zones:
             return constraint
     sources = [start, *(other.names for other in constraints if other.names and other.names is not start)]
+    if len(sources) == 1:
+        return {zone: start[zone] for zone in zones}
     return {zone: tuple(node for names in sources for node in names.get(zone, ())) for zone in zones}

@@ -57,18 +57,29 @@ def shortfall(
 ) -> Shortfall | None:
     """Finds a resource that no machine has enough of. With `is_exact`, the machines have only the GPUs named."""
     requests = _requests(workload) if machines.types else ()
-    if not any(request.amount for request in requests):
+    amounts = tuple(request.amount for request in requests)
+    if not any(amounts) or not (lacking := _first_lacking(amounts, machines, catalog, is_exact, version)):
         return None
+    position, most, is_allocatable = lacking
+    return Shortfall(_RESOURCES[position], requests[position], most, is_allocatable)
+
+
+# Many workloads ask for the same amounts.
+@lru_cache(maxsize=4096)
+def _first_lacking(
+    amounts: tuple[float, ...], machines: Machines, catalog: Catalog, is_exact: bool, version: Version | None
+) -> tuple[int, float, bool] | None:
+    """Returns a position in `_RESOURCES`, and the last two fields of its `Shortfall`."""
     sizes = _sizes(machines, catalog, is_exact, version)
-    for position, (resource, request) in enumerate(zip(_RESOURCES, requests, strict=True)):
-        if request.amount:
+    for position, (resource, amount) in enumerate(zip(_RESOURCES, amounts, strict=True)):
+        if amount:
             # The system takes some CPU and memory of every node, so no Pod gets the whole machine.
             is_shared = resource in ("CPU", "memory")
             fits = operator.gt if is_shared and not _reserves_fixed_share(version) else operator.ge
             most = max(size[position] for size in sizes)
-            sizes = [size for size in sizes if fits(size[position], request.amount)]
+            sizes = [size for size in sizes if fits(size[position], amount)]
             if not sizes:
-                return Shortfall(resource, request, most, is_shared and _reserves_fixed_share(version))
+                return position, most, is_shared and _reserves_fixed_share(version)
     return None
 
 

@@ -32,6 +32,10 @@ class Machines(NamedTuple):
     # Some name is not in the catalog.
     is_unlisted: bool = False
 
+    def __hash__(self) -> int:
+        """It is the key of several caches, and hashing each of its types would cost as much as they save."""
+        return hash((self.hardware, self.families))
+
     @property
     def has_accelerator(self) -> bool:
         return bool(self.gpu or self.tpu or (self.types and all(t.gpu_count or t.tpu_chips for t in self.types)))

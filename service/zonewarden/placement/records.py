@@ -1,6 +1,7 @@
 """Where each Pod template can run, in the form that is printed and stored."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from zonewarden.catalog.zones import failure_domain
@@ -84,7 +85,7 @@ def placement_record(workload: Workload, context: Context) -> PlacementRecord:
         first = peers_of(workload, context)[0]
         services = [ServiceRef(first.deployed.unit.name, first.resource)]
     names = {printable(name[:_LONGEST_NAME]) for placement in placements for name in unresolved_in(placement, context)}
-    pools = {printable(c.source.pool.name) for placement in placements for c in placement.candidates if c.source.pool}
+    pools = frozenset(c.source.pool.name for placement in placements for c in placement.candidates if c.source.pool)
     unresolved, declared = tuple(sorted(names)), unit.declared_at
     return PlacementRecord(
         resource=workload.resource,
@@ -103,7 +104,7 @@ def placement_record(workload: Workload, context: Context) -> PlacementRecord:
         zones_assumed=any(name.startswith(_MAY_NAME_ZONES) for name in unresolved) and _uses_defaults(placements[0]),
         target=printable(declared.message) if declared and declared.message else None,
         declared_at=f"{declared.path}:{declared.line}" if declared else None,
-        pools=tuple(sorted(pools)[:_MOST_POOLS]),
+        pools=tuple(dict.fromkeys(_printed(pools)))[:_MOST_POOLS],
         requires=tuple(sorted(map(printable, set.intersection(*(required_by(one, context) for one in placements))))),
         reservations=demands_of(placements[0], context),
     )
@@ -156,4 +157,10 @@ def union_of(sets: Iterable[Iterable[str] | None]) -> tuple[str, ...] | None:
         if names is None:
             return None
         found.update(names)
-    return tuple(sorted(map(printable, found)))
+    return _printed(frozenset(found))
+
+
+# Most workloads have the same zones, families and pools as some other.
+@lru_cache(maxsize=1024)
+def _printed(names: frozenset[str]) -> tuple[str, ...]:
+    return tuple(sorted(map(printable, names)))

@@ -1,7 +1,9 @@
 """The zones in which one source of nodes can give a Pod a node."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
+from zonewarden.catalog.catalog import Catalog
 from zonewarden.catalog.zones import parse_zone, region_of
 from zonewarden.core.text import listing
 from zonewarden.model import labels
@@ -105,12 +107,15 @@ def _default_zones(
     if cluster.region:
         regions = [region for region in regions if region.value == cluster.region] or [Located(cluster.region, MISSING)]
     if cluster.is_gke and regions and all(region.value in context.catalog.regions for region in regions):
-        offered = {
-            r: {*context.catalog.standard_zones(r.value), *(z for z in usual if region_of(z) == r.value)}
-            for r in regions
-        }
-        zones = listed(Located(zone, region.node) for region in regions for zone in sorted(offered[region]))
-        yield only_in(ExclusionReason.DEFAULT_ZONES, "AI zones are opt-in, and nothing asks for one", zones)
+        yield _without_ai_zones(tuple(regions), tuple(usual), context.catalog)
     first = next((constraint for constraint in constraints if constraint.names is not None), None)
     if first:
         yield first
+
+
+# Every source of nodes in a cluster has the same.
+@lru_cache(maxsize=256)
+def _without_ai_zones(regions: tuple[Located[str], ...], usual: tuple[str, ...], catalog: Catalog) -> ZoneConstraint:
+    offered = {r: {*catalog.standard_zones(r.value), *(z for z in usual if region_of(z) == r.value)} for r in regions}
+    zones = listed(Located(zone, region.node) for region in regions for zone in sorted(offered[region]))
+    return only_in(ExclusionReason.DEFAULT_ZONES, "AI zones are opt-in, and nothing asks for one", zones)
