@@ -122,7 +122,7 @@ class _Check:
             tuple(map(unit.with_own_path, dict.fromkeys(self.gaps))),
             placements,
             tuple(field._replace(despite=despite) for field in self.watched),
-            tuple((key, id) for id in sorted(unknown)),
+            ((key, frozenset(unknown)),) if unknown else (),
         )
 
     def _check_everywhere(self, nearest: NearestPlacements) -> Found:

@@ -13,6 +13,9 @@ from zonewarden.parse.hcl.excerpts import without_other_values
 
 _WIDTH = 160
 _FILES_KEPT = 64
+# One commit after another quotes the same files, so the lines of small ones outlive their reader.
+_SMALL_FILE_BYTES, _SMALL_FILES_KEPT = 2**14, 512
+_small_file_lines = lru_cache(maxsize=_SMALL_FILES_KEPT)(source_lines)
 
 
 def quoted_paths(result: CheckResult) -> set[str]:
@@ -21,6 +24,10 @@ def quoted_paths(result: CheckResult) -> set[str]:
     return paths | {
         place.path for it in result.watched for place in (it.location, it.definition, it.declared_at) if place
     }
+
+
+def _lines(data: bytes) -> list[str]:
+    return _small_file_lines(data) if len(data) <= _SMALL_FILE_BYTES else source_lines(data)
 
 
 class ExcerptReader:
@@ -37,8 +44,8 @@ class ExcerptReader:
         def lines_of(path: str) -> list[str]:
             try:
                 if read_foreign and path.startswith(MOUNTS):
-                    return source_lines(read_foreign(path))
-                return source_lines(tree.read(path)) if path in tree.entries else []
+                    return _lines(read_foreign(path))
+                return _lines(tree.read(path)) if path in tree.entries else []
             except UnreadableFileError:
                 return []
 

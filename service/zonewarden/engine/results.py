@@ -3,7 +3,7 @@
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from itertools import groupby, zip_longest
+from itertools import zip_longest
 from operator import attrgetter, itemgetter
 from typing import Generic, NamedTuple, TypeVar
 
@@ -102,8 +102,8 @@ class CheckResult(NamedTuple):
     gaps: tuple[Gap, ...] = ()
     placements: tuple[PlacementRecord, ...] = ()
     watched: tuple[WatchedField, ...] = ()
-    # The object key and the id of each input that has no value.
-    unknown_inputs: tuple[tuple[str, str], ...] = ()
+    # The object key, with the ids of the inputs that have no value.
+    unknown_inputs: tuple[tuple[str, frozenset[str]], ...] = ()
 
 
 NOTHING = CheckResult()
@@ -256,12 +256,14 @@ class ResultSet:
         self._merged: dict[Hashable, tuple[Finding, ...]] = {}
         self._findings: tuple[Finding, ...] = ()
         self.unknown_checks: Multiset[tuple[str, str, str]] = Multiset()
-        self.unknown_inputs: Multiset[tuple[str, str]] = Multiset()
+        self.unknown_inputs: Multiset[tuple[str, frozenset[str]]] = Multiset()
         self.gaps: Multiset[Gap] = Multiset()
         self.placements: RecordsByKey[PlacementRecord] = RecordsByKey()
         self.watched: RecordsByKey[WatchedField] = RecordsByKey()
 
     def set(self, owner: Hashable, outcome: CheckResult = NOTHING) -> None:
+        if outcome == self._outcomes.get(owner, NOTHING):
+            return
         for side, by in ((self._outcomes.pop(owner, NOTHING), -1), (outcome, 1)):
             if side is not NOTHING:
                 self._drafts.change(side.findings, by)
@@ -275,8 +277,10 @@ class ResultSet:
 
     def inputs_by_object(self) -> dict[str, frozenset[str]]:
         """The value of `Unknowns.inputs`."""
-        pairs = groupby(sorted(self.unknown_inputs.counts), key=itemgetter(0))
-        return {key: frozenset(name for _, name in group) for key, group in pairs}
+        inputs: dict[str, frozenset[str]] = {}
+        for key, ids in sorted(self.unknown_inputs.counts, key=itemgetter(0)):
+            inputs[key] = inputs[key] | ids if key in inputs else ids
+        return inputs
 
     def findings(self) -> tuple[Finding, ...]:
         """The same tuple as long as nothing in it changes."""

@@ -50,6 +50,8 @@ class Index:
         self.guessed_paths: frozenset[str] = frozenset()
         self._cache: dict[Hashable, Any] = {}
         self._answers: dict[Hashable, tuple[Any, set[Address]]] = {}
+        # This holds the ids of the placeholders in the entities at an address.
+        self._placeholders: dict[Address, tuple[str, ...]] = {}
         # By scope and by question, this holds what unread parts hide, and what the checks of each file saw of that.
         self._hidden: dict[Hashable, dict[_Question, tuple[Hidden, dict[str | None, HiddenNearby]]]] = {}
         # The addresses that the running check has read. A change re-checks only the entities that read it.
@@ -61,6 +63,7 @@ class Index:
         addresses = list(_addresses(entity))
         for address in addresses:
             self._entities.setdefault(address, {})[entity] = None
+            self._placeholders.pop(address, None)
         return addresses
 
     def remove(self, entity: Entity) -> list[Address]:
@@ -68,6 +71,7 @@ class Index:
         for address in addresses:
             holders = self._entities.get(address, {})
             holders.pop(entity, None)
+            self._placeholders.pop(address, None)
             if not holders:
                 self._entities.pop(address, None)
         return addresses
@@ -213,7 +217,9 @@ class Index:
             if address[0] is UNKNOWN:
                 found.add(_short_id(address[1]))
             elif address in self._entities:
-                found.update(self._placeholders(address))
+                if address not in self._placeholders:
+                    self._placeholders[address] = _placeholder_ids(self._entities[address])
+                found.update(self._placeholders[address])
         return found
 
     def absent_inputs(self) -> set[str]:
@@ -223,21 +229,17 @@ class Index:
         absent.update((relation,) for relation in set(REFERENCES).difference(parts[0] for parts in answered))
         return set(map(_short_id, absent))
 
-    def _placeholders(self, address: Address) -> tuple[str, ...]:
-        found: tuple[str, ...] | None = self._cache.get((UNKNOWN, address))
-        if found is None:
-            found = self._cache[UNKNOWN, address] = _placeholder_ids(self._entities[address])
-        return found
-
 
 def _placeholder_ids(entities: Iterable[Entity]) -> tuple[str, ...]:
-    """Like placeholders are numbered, so that one more is a new id, and one fewer or a renamed object is not."""
     fields = [field for entity in entities for field in _unknown_fields(entity)]
-    if not fields:
-        return ()
-    counts = sorted(Counter(fields).items())
+    return _numbered(tuple(sorted(Counter(fields).items()))) if fields else ()
+
+
+@lru_cache(maxsize=512)
+def _numbered(counts: tuple[tuple[str, int], ...]) -> tuple[str, ...]:
+    """Like placeholders are numbered, so that one more is a new id, and one fewer or a renamed object is not."""
     ids = [(field, n) for field, count in counts for n in {*range(1, min(count, _MOST_ALIKE) + 1), count}]
-    return tuple(map(_short_id, ids)) if len(ids) <= _MOST_PLACEHOLDERS else (_short_id(tuple(counts)),)
+    return tuple(map(_short_id, ids)) if len(ids) <= _MOST_PLACEHOLDERS else (_short_id(counts),)
 
 
 def _unknown_fields(entity: Entity) -> Iterable[str]:
