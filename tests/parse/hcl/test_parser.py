@@ -1,9 +1,10 @@
 import pytest
 
+from zonewarden.parse.hcl import parser
 from zonewarden.parse.hcl.excerpts import without_other_values
 from zonewarden.parse.hcl.json_syntax import parse_json_file
 from zonewarden.parse.hcl.parser import MAX_FILE_BYTES, parse_file
-from zonewarden.parse.hcl.syntax import HclError
+from zonewarden.parse.hcl.syntax import MAX_NESTING, HclError
 
 
 def test_columns_count_characters():
@@ -63,3 +64,24 @@ def test_an_excerpt_hides_what_could_be_sensitive(path, line, shown):
     excerpt = without_other_values(path, line, line.index('"zone"') + 1, 6)
     assert excerpt.strip() == shown
     assert excerpt.index('"zone"') == line.index('"zone"')
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'x = [1, "a", true, null, b, f(c...), { d = "${e}-" }, [for g in h : g], (i), -1, j.k[0], /* l */ m]',
+        "x = <<-END\n  a ${b}\n  END",
+        *(f"x = {'[' * depth}1{']' * depth}" for depth in (MAX_NESTING - 1, MAX_NESTING)),
+    ],
+    ids=["terms", "heredoc", "deep", "too deep"],
+)
+def test_an_expression_with_no_operator_is_read_as_any_other(text, monkeypatch):
+    def outcome():
+        try:
+            return parse_file("a.tf", text)
+        except HclError as error:
+            return error.problem, error.line
+
+    short = outcome()
+    monkeypatch.setattr(parser, "_TERMS", ())
+    assert short == outcome()

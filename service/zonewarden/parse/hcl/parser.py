@@ -4,8 +4,8 @@ import re
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache, cached_property
+from typing import Self
 
 import tree_sitter
 import tree_sitter_hcl
@@ -40,6 +40,7 @@ _WEAKEST_FIRST = ("||", "&&", "== !=", "< > <= >=", "+ -", "* / %")
 _PRECEDENCE = {symbol: rank for rank, symbols in enumerate(_WEAKEST_FIRST, 1) for symbol in symbols.split()}
 _OPERATIONS = ("operation", "binary_operation", "unary_operation", "conditional")
 _WRAPPERS = ("literal_value", "collection_value", "template_expr", "for_expr")
+_TERMS = frozenset({*_WRAPPERS, "variable_expr", "function_call"})
 _ESCAPE = re.compile(r"\\(?:u([0-9A-Fa-f]{4})|U(000[0-9A-Fa-f]{5}|0010[0-9A-Fa-f]{4})|(.))|([$%])\4\{", re.DOTALL)
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\"}
 _EXPONENT = re.compile(rb"\d(?<![\w.]\d)\d*[eE][+-]?\d+\b")
@@ -130,10 +131,12 @@ class _Converter:
         return end - start - bisect_right(self._continuation_bytes, end) + bisect_right(self._continuation_bytes, start)
 
     def _span(self, start: int, end: int) -> Location:
-        row = bisect_right(self._line_starts, start)
-        line_end = self._line_starts[row] - 1 if row < len(self._line_starts) else end
-        column = self._width(self._line_starts[row - 1], start) + 1
-        return Location(self._path, row + self._first_line - 1, column, max(1, self._width(start, min(end, line_end))))
+        starts = self._line_starts
+        row = bisect_right(starts, start)
+        if row < len(starts) and end >= starts[row]:
+            end = starts[row] - 1
+        column = self._width(starts[row - 1], start) + 1
+        return Location(self._path, row + self._first_line - 1, column, max(1, self._width(start, end)))
 
     def place(self, node: Node) -> Location:
         return self._span(node.start_byte, node.end_byte)
@@ -141,12 +144,17 @@ class _Converter:
     def _text(self, node: Node) -> str:
         return self._source[node.start_byte : node.end_byte].decode(errors="replace")
 
-    @contextmanager
-    def _nested(self, node: Node) -> Iterator[None]:
+    def _nested(self, node: Node) -> Self:
+        """Goes one level deeper for the length of a `with` block. `contextmanager` would take a tenth of a parse."""
         self._depth += 1
         if self._depth > MAX_NESTING:
             raise HclError(f"it nests deeper than the limit of {MAX_NESTING} levels", self.place(node).line)
-        yield
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
         self._depth -= 1
 
     def block(self, block_type: str, labels: tuple[str, ...], body: Node | None, place: Location) -> Block:
@@ -172,8 +180,12 @@ class _Converter:
 
         Its grouping is therefore dropped, and the operators are grouped again.
         """
-        tokens: deque[Node] = deque()
         waiting = _children(node)[::-1]
+        if len(waiting) == 1 and waiting[0].type in _TERMS:
+            # Most expressions have no operator.
+            with self._nested(waiting[0]):
+                return self._term(waiting[0])
+        tokens: deque[Node] = deque()
         while waiting:
             token = waiting.pop()
             if token.type in _OPERATIONS or (
