@@ -102,6 +102,15 @@ def test_following_changes_equals_loading_afresh(versions, seed, monkeypatch):
         assert (loader.files, loader.skipped) == (fresh.files, fresh.skipped)
 
 
+@pytest.mark.parametrize("instead", [Link("other"), SUBMODULE])
+def test_a_folder_above_a_resource_may_become_a_link(instead):
+    root = {"kustomization.yaml": "resources: [parts/deep/web.yaml]", "other/deep/web.yaml": "\n" + WEB}
+    loader, units = Loader(), {}
+    for files in ({"parts/deep/web.yaml": WEB}, {"parts": instead}, {"parts/deep/web.yaml": WEB}):
+        units |= loader.load(tree_of(root | files), Policy(), None)
+        assert comparable(units["."]) == comparable(Loader().load(tree_of(root | files), Policy(), None)["."])
+
+
 def test_a_render_is_repeated_only_when_what_it_is_given_changes(runs):
     loader = Loader()
     files = BASE | {"other/kustomization.yaml": "resources: [a.yaml]", "other/a.yaml": WEB.replace("web", "a")}

@@ -19,13 +19,13 @@ class Dependencies:
         self._readers: dict[Address, set[Entity]] = {}
         self._unknown: set[Entity] = set()
 
-    def note(self, entity: Entity, reads: Iterable[Address]) -> None:
+    def note(self, entity: Entity, reads: set[Address]) -> None:
         """A check that is repeated mostly reads what it read before."""
-        before, after = set(self._reads.get(entity, ())), set(reads)
+        before = set(self._reads.get(entity, ()))
         self._unknown.discard(entity)
-        self._drop(entity, before - after)
-        self._reads[entity] = tuple(after)
-        for address in after - before:
+        self._drop(entity, before - reads)
+        self._reads[entity] = tuple(reads)
+        for address in reads - before:
             if address in self._readers:
                 self._readers[address].add(entity)
             else:

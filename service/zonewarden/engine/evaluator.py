@@ -364,7 +364,7 @@ class Evaluator:
             return
         for entity in entities:
             result = self._check(entity)
-            self._dependencies.note(entity, (*self._index.reads, *map(text_of, quoted_paths(result))))
+            self._dependencies.note(entity, self._index.reads.union(map(text_of, quoted_paths(result))))
             yield entity, result
 
     def _check(self, entity: Entity) -> CheckResult:

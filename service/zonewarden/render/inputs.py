@@ -220,6 +220,9 @@ class Inputs:
             raise UnreachableError(_OUTSIDE)
         root, inner = split_mount(posixpath.join(folder, reference))
         waiting, here, links = inner.split("/")[::-1], root, 0
+        if not root and self._index.entry(inner) and {"", ".", ".."}.isdisjoint(waiting):
+            # While this entry is there, all above it are plain folders, and need not be looked at.
+            waiting, here = waiting[:1], folder_of(inner)
         while waiting:
             part = waiting.pop()
             if part == "..":

@@ -7,6 +7,7 @@ list is worked through again with that start last. Readers and renderers are cac
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -35,6 +36,8 @@ MAX_DEPTH = 10
 MAX_RENDERS = 5000
 MAX_FILE_TARGETS = 100_000
 _MOST_PASSES = 8
+# Each commit goes through all the starts, and nearly all are as they were.
+_start_digest = lru_cache(maxsize=1024)(digest)
 
 
 class _Item(NamedTuple):
@@ -122,7 +125,7 @@ class _Pass:
                     self._take(what, tuple(filter(matters_to_readers, what.objects)), path, ())
                 elif not self._policy.excludes(what.path):
                     target = self._as_overridden(what) if path and what.kind is not UnitKind.DIRECTORY else what
-                    targets.append(_Render(digest(target), target, path, ()))
+                    targets.append(_Render(_start_digest(target), target, path, ()))
             self._render(targets)
             while self._items:
                 self._render([found for item in self._next_items() for found in self._targets(item)])

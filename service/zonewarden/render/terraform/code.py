@@ -34,7 +34,7 @@ def text_of(data: bytes) -> str:
 
 
 def is_override(path: str) -> bool:
-    return f"_{name_of(path)}".removesuffix(".json").rpartition(".")[0].endswith("_override")
+    return "override" in path and f"_{name_of(path)}".removesuffix(".json").rpartition(".")[0].endswith("_override")
 
 
 class Reader:

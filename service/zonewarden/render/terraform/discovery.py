@@ -86,14 +86,16 @@ class Discovery:
         ]
         environments = self._environments(roots, policy, terragrunt_folders)
         for root in roots:
-            files = [path for path in self._listing[root] if not policy.excludes(path)]
-            if root in configured or not files:
+            matters = is_relevant(root, self._summaries)
+            if root in configured or not (matters or has_other_cluster(root, self._summaries)):
+                continue
+            if all(map(policy.excludes, self._listing[root])):
                 continue
             name, main, base = f"terraform:{root or '.'}", self._main_file(root), self.automatic(root)
-            if is_relevant(root, self._summaries) and environments[root]:
+            if matters and environments[root]:
                 for path, common in self._with_common_files(root, environments[root]).items():
                     yield Deployment(f"{name}:{path.removeprefix(root + '/')}", main, (*base, *common, path))
-            elif is_relevant(root, self._summaries) or has_other_cluster(root, self._summaries):
+            else:
                 yield Deployment(name, main, base)
 
     def _with_common_files(self, root: str, paths: list[str]) -> dict[str, list[str]]:
@@ -144,7 +146,7 @@ class Discovery:
                     files.append(path)
         assigned = {name for path in files for name in self._names_in(path) or ()}
         declaring: dict[tuple[str, str], list[str]] = {}
-        for root in roots:
+        for root in roots if assigned else ():
             for key in product(folders_above(root), self._summaries[root].variables & assigned):
                 declaring.setdefault(key, []).append(root)
         for path in files:

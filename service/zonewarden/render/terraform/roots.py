@@ -1,15 +1,16 @@
 """Finds the Terraform deployments of a tree, and keeps them evaluated."""
 
+import re
 import sys
 from collections.abc import Collection
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from zonewarden.config.policy import Policy
 from zonewarden.core.foreign import repository_address, split_mount
 from zonewarden.render.cache import Memo, Progress
 from zonewarden.render.inputs import Inputs, TreeIndex, folder_of, name_of
-from zonewarden.render.terraform import TERRAGRUNT_NAME
+from zonewarden.render.terraform import TERRAGRUNT_NAME, VARIABLES_SUFFIXES
 from zonewarden.render.terraform.code import Listing, Reader
 from zonewarden.render.terraform.deployment import Evaluated, evaluate
 from zonewarden.render.terraform.discovery import Deployment, Discovery, code_listing
@@ -20,7 +21,7 @@ from zonewarden.render.terraform.terragrunt import Terragrunt
 from zonewarden.render.terraform.values import LimitError
 from zonewarden.render.units import Unit
 
-_CACHES = ("/.terraform/", "/.terragrunt-cache/")
+_CACHE = re.compile(r"/\.(?:terraform|terragrunt-cache)/")
 # One level of an expression takes at most this many Python frames.
 _FRAMES_PER_LEVEL = 20
 
@@ -29,6 +30,21 @@ class _TerragruntSummary(NamedTuple):
     # This is None if a file cannot be read.
     source: ModuleSource | None
     includes: frozenset[str] = frozenset()
+
+
+class _Files(NamedTuple):
+    """The files of a tree, sorted by their names alone. Few commits change those."""
+
+    paths: frozenset[str]
+    code: Listing
+    variables: list[str]
+    terragrunt: list[str]
+
+    @classmethod
+    def of(cls, paths: frozenset[str]) -> Self:
+        own = sorted(path for path in paths if not _CACHE.search(f"/{path}"))
+        variables = [path for path in own if path.endswith(VARIABLES_SUFFIXES)]
+        return cls(paths, code_listing(own), variables, [path for path in own if name_of(path) == TERRAGRUNT_NAME])
 
 
 class _Result(NamedTuple):
@@ -43,6 +59,7 @@ class TerraformRoots:
         # The last result stands while no input, no file's name and no policy has changed.
         self._last: tuple[tuple[frozenset[str], str, Origin], tuple[list[Unit], set[str]]] | None = None
         self._origin = Origin()
+        self._files = _Files.of(frozenset())
         self._summaries: Memo[tuple[str, ...], Summary] = Memo(index)
         self._assigned: Memo[str, frozenset[str] | None] = Memo(index)
         self._terragrunt: Memo[str, _TerragruntSummary] = Memo(index)
@@ -65,23 +82,24 @@ class TerraformRoots:
         origin = Origin(frozenset(filter(None, map(repository_address, policy.urls))), policy.branch)
         key = frozenset(paths), policy.digest, origin
         if self._last is None or self._last[0] != key:
-            self._last = key, self._render(paths, policy, origin)
+            if self._files.paths != key[0]:
+                self._files = _Files.of(key[0])
+            self._last = key, self._render(policy, origin)
         return self._last[1]
 
-    def _render(self, paths: Collection[str], policy: Policy, origin: Origin) -> tuple[list[Unit], set[str]]:
+    def _render(self, policy: Policy, origin: Origin) -> tuple[list[Unit], set[str]]:
         if origin != self._origin:
             self._origin = origin
             # Nothing has been asked for since the last call, so this forgets every result.
             for memo in self._memos:
                 memo.forget_unused()
-        paths = [path for path in paths if not any(cache in f"/{path}" for cache in _CACHES)]
         terragrunt = {
             path: self._terragrunt.compute(path, partial(self._summarize_terragrunt, path))
-            for path in sorted(path for path in paths if name_of(path) == TERRAGRUNT_NAME)
+            for path in self._files.terragrunt
         }
         sources = [one.source.folder for one in terragrunt.values() if isinstance(one.source, LocalModule)]
-        listing, summaries = self._summarize_modules(paths, sources)
-        discovery = Discovery(paths, listing, summaries, self._names_in)
+        listing, summaries = self._summarize_modules(sources)
+        discovery = Discovery(self._files.variables, listing, summaries, self._names_in)
         deployments = self._discover(discovery, terragrunt, summaries, policy)
         for deployment in deployments:
             listed = self._results[deployment].listed if deployment in self._results else {}
@@ -97,9 +115,9 @@ class TerraformRoots:
         units = [unit for result in results for unit in result.units if unit.objects or unit.incomplete]
         return units, {path for result in results for path in result.used}
 
-    def _summarize_modules(self, paths: list[str], sources: list[str]) -> tuple[Listing, dict[str, Summary]]:
+    def _summarize_modules(self, sources: list[str]) -> tuple[Listing, dict[str, Summary]]:
         """Summarizes each folder of this repository, and the modules that it uses from other ones."""
-        listing, summaries = dict(code_listing(paths)), {}
+        listing, summaries = dict(self._files.code), {}
         waiting = [*listing, *sources]
         while waiting:
             if (folder := waiting.pop()) in summaries:
