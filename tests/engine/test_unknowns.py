@@ -38,6 +38,7 @@ BROKEN = "---\n" + manifest("v1", "ConfigMap", "other", "a: b: c")
         ({"web.yaml": deployment(PINNED) + BROKEN}, "web.yaml", "replicas: 3", "replicas: 1", False),
         ({"web.yaml": deployment(SPOT, replicas=1)}, "web.yaml", "spot: true", "spot: 'true'", False),
         ({"web.yaml": deployment(SPOT, replicas=1)}, "web.yaml", "spot: true", "spot: '${SPOT}'", True),
+        ({"web.yaml": deployment(PINNED)}, "web.yaml", "replicas: 3", "replicas: 1\n  lifecycle: ${HOOK}", False),
         (CLASSED, "class.yaml", "[us-central1-a]", "[us-central1-a, us-central1-b]", False),
         (CLASSED, "class.yaml", "us-central1-a", "<zone>", True),
         (CLASSED, "class.yaml", "priorities:", "priorities: a:", True),

@@ -11,13 +11,14 @@ from zonewarden.model import keys
 from zonewarden.parse.manifest import Manifest
 from zonewarden.parse.node import Node
 from zonewarden.parse.placeholders import is_placeholder
+from zonewarden.parse.yaml.pruning import CONTAINER_DETAILS
 from zonewarden.render.units import Unit, UnitKind
 
 T = TypeVar("T")
 # No rule's verdict rests on a value under one of these fields.
 _IRRELEVANT_FIELDS = frozenset(
-    {"annotations", "args", "command", "data", "description", "env", "envFrom", "image", "imagePullSecrets", "ports"}
-    | {"serviceAccountName", "status", "stringData"}
+    {"annotations", "data", "description", "image", "imagePullSecrets", "serviceAccountName", "status", "stringData"}
+    | set(CONTAINER_DETAILS)
 )
 
 

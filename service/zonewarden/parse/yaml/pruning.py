@@ -18,11 +18,11 @@ UNPRUNED = FieldMask()
 PRUNED = FieldMask()
 PLACEMENT_FIELDS = frozenset({"nodeSelector", "affinity", "tolerations", "topologySpreadConstraints"})
 
-_CONTAINER_DETAILS = (
+CONTAINER_DETAILS = (
     *("args", "command", "env", "envFrom", "lifecycle", "ports", "securityContext", "volumeMounts"),
     *("livenessProbe", "readinessProbe", "startupProbe"),
 )
-_CONTAINER = FieldMask(dict.fromkeys(_CONTAINER_DETAILS, PRUNED), UNPRUNED)
+_CONTAINER = FieldMask(dict.fromkeys(CONTAINER_DETAILS, PRUNED), UNPRUNED)
 _BODY = FieldMask(
     dict.fromkeys(("containers", "initContainers"), _CONTAINER)
     | dict.fromkeys((*PLACEMENT_FIELDS, "labels", "matchLabels", "values", "valuesObject"), UNPRUNED)
