@@ -10,10 +10,11 @@ from sqlalchemy import update
 from tests.scanner.samples import waiver
 from tests.support import pipeline
 from tests.support.joined import APPLICATION, deploying, gate
-from tests.support.manifests import BAD, CORRELATED, GOOD, TOGETHER, deployment
+from tests.support.manifests import APART, BAD, CORRELATED, GOOD, TOGETHER, deployment
 from tests.support.records import rows
 from tests.support.repos import FIRST_DAY
 from tests.support.totals import Listed
+from zonewarden.core.errors import ConfigError
 from zonewarden.history.queries.commits import commits_page, timeline
 from zonewarden.history.queries.filters import RepoFilter, ViolationFilter
 from zonewarden.history.queries.violations import all_violations, one_violation
@@ -283,6 +284,9 @@ def open_now(org):
 
 def test_nothing_is_handed_over_while_the_source_cannot_be_fetched(org):
     faulty_app(org)
+    # Each deploys the other's files, so the source's recovery is joined before the deploying repository's new export.
+    org.commit("gitops", {"deploy/cart.yaml": GOOD.replace("web", "cart")})
+    org.commit("app", deploying("gitops"))
     org.sync()
     (before,) = listed(org)
     shutil.move(org.folder / "app", org.folder / "away")
@@ -373,3 +377,62 @@ custom_rules: [{{id: many, severity: error, match: {{kinds: [Deployment]}}, requ
     org.commit("app", {".zonewarden.yaml": None})
     org.sync()
     assert [v.closed.reason for v in listed(org, rule="many")] == ["policy-changed"]
+
+
+def with_values(values):
+    return {
+        "web.yaml": APPLICATION.replace("path: deploy", f"path: deploy,\n  helm: {{valuesObject: {{\n  {values}\n}}}}")
+    }
+
+
+@pytest.mark.parametrize(("zone", "is_new"), [("us-central1-ai1a", False), ("'us-central1-a'", True)])
+def test_a_value_that_replaces_the_charts_faulty_one_is_new_unless_it_is_the_same(org, zone, is_new):
+    faulty_app(org, CHART | {"deploy/templates/web.yaml": deployment("web", "{{ .Values.zone }}")})
+    org.commit("gitops", with_values(f"zone: {zone}"))
+    assert bool(gate(org, "gitops")) == is_new
+
+
+def test_a_second_deployment_in_another_namespace_is_new(org):
+    faulty_app(org)
+    org.commit("gitops", deploying("app"))
+    org.commit("billing", NOTES)
+    org.commit("billing", {"web.yaml": APPLICATION.replace("name: prod", "name: prod, namespace: billing")})
+    assert [finding.rule for finding in gate(org, "billing")] == [CORRELATED]
+
+
+def test_following_the_branch_brings_its_fault_and_a_rollback_does_not(org):
+    sound = faulty_app(org, {"deploy/web.yaml": GOOD})
+    culprit = org.commit("app", {"deploy/web.yaml": BAD})
+    org.commit("gitops", pinned(sound))
+    org.commit("gitops", {"web.yaml": APPLICATION})
+    assert [finding.rule for finding in gate(org, "gitops")] == [CORRELATED]
+    org.commit("gitops", pinned(sound))
+    assert not gate(org, "gitops")
+    org.sync()
+    assert [(v.repo, v.state, v.opened.commit) for v in listed(org)] == [("app", "open", culprit)]
+
+
+def test_a_source_cannot_turn_off_what_a_third_repository_causes(org):
+    off = f"rules: {{{CORRELATED}: off, dependency-removed: off}}"
+    org.platform(APART)
+    org.commit("app", {"deploy/web.yaml": deployment(compute_class="general"), ".zonewarden.yaml": off})
+    org.commit("gitops", deploying("app"))
+    org.platform(TOGETHER)
+    assert CORRELATED in [finding.rule for finding in gate(org, "platform") if finding.primary.repo]
+    org.commit("platform", {"class.yaml": None})
+    assert "dependency-removed" in [finding.rule for finding in gate(org, "platform")]
+
+
+def test_a_waiver_of_the_source_does_not_cover_a_fault_that_the_deployers_value_takes_part_in(org):
+    template = BAD.replace("replicas: 3", "replicas: {{ .Values.replicas }}")
+    chart = CHART | {"deploy/templates/web.yaml": template, "deploy/values.yaml": "replicas: 1\n"}
+    faulty_app(org, chart | {".zonewarden.yaml": waiver("web")})
+    org.commit("gitops", with_values("replicas: 5"))
+    assert [(finding.rule, finding.waived) for finding in gate(org, "gitops")] == [(CORRELATED, False)]
+
+
+def test_the_gate_names_the_repository_whose_configuration_is_invalid(org):
+    faulty_app(org, {".zonewarden.yaml": "wrong: true"})
+    org.commit("gitops", deploying("app"))
+    with pytest.raises(ConfigError, match=r"^app:\.zonewarden\.yaml:1"):
+        gate(org, "gitops")

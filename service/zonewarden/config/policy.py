@@ -113,11 +113,17 @@ class Policy:
     def reports(self, rule: str, path: str) -> bool:
         return not self.excludes(path) and (rule in self._locked or not self._unreported.match(path))
 
-    def severity(self, rule: str, found: Severity, source: str | None = None) -> Severity | None:
-        """Returns the severity of a rule's finding, or None if the rule is off. `source` has the line, if another."""
+    def severity(
+        self, rule: str, found: Severity, source: str | None = None, may_lower: bool = False
+    ) -> Severity | None:
+        """Returns the severity of a rule's finding, or None if the rule is off.
+
+        The object is deployed from the repository `source`, which can always raise the severity.
+        """
         level, floor = self._levels.get(rule, found), self._floors.get(rule)
         if theirs := self._inherited.get(source or ""):
-            level = _highest(theirs.levels[rule], self.own.levels.get(rule)) if rule in theirs.levels else level
+            if rule in theirs.levels:
+                level = _highest(theirs.levels[rule], self.own.levels.get(rule) if may_lower else level)
             floor = _highest(floor, theirs.floors.get(rule))
         return _highest(level, floor) if floor else level
 

@@ -136,7 +136,7 @@ class Finding(NamedTuple):
     declared_in: tuple[str, ...] = ()
     # If it is about a Service, these are the identities of the workloads that were judged together.
     members: tuple[str, ...] = ()
-    # Its object comes from another repository, and the line to edit is not in this one either.
+    # Its object comes from another repository, and no value or patch of this one takes part in the fault.
     is_inherited: bool = False
 
     @property

@@ -29,6 +29,7 @@ from zonewarden.model.unread import Unread
 from zonewarden.model.workload import Workload
 from zonewarden.parse.hcl.traces import passed_through
 from zonewarden.parse.manifest import VALUES_KIND, is_candidate
+from zonewarden.parse.node import descendants
 from zonewarden.placement.records import PlacementRecord, on_either, placement_gaps
 from zonewarden.placement.services import group_of_service, group_of_workload
 from zonewarden.placement.solver import place
@@ -260,19 +261,18 @@ class _Check:
     def _report(self, rule: str, default: Severity, diagnostic: Diagnostic) -> None:
         entity, unit = self.entity, self.entity.deployed.unit
         locations = diagnostic.locations or [entity.label()]
-        source = self._source_of(locations[0])
-        if severity := reported_severity(self.policy, rule, diagnostic.severity or default, unit, source):
-            locations = [*locations, *passed_through(locations[0])]
+        locations = [*locations, *passed_through(locations[0])]
+        source = split_path(entity.resource.path)[0]
+        # Only a fault that lies wholly in a repository's own files is for that repository to play down.
+        may_lower = bool(source) and all(split_path(place.path)[0] == source for place in locations if place.line)
+        if severity := reported_severity(self.policy, rule, diagnostic.severity or default, unit, source, may_lower):
+            is_inherited = bool(source) and _is_inherited(locations, entity)
             if locations[0].path.startswith(MOUNTS):
                 locations = [*_leading_lines([*locations, entity.label()], entity), *locations]
             diagnostic = diagnostic._replace(message=with_readable_paths(diagnostic.message), locations=locations)
             finding = make_finding(rule, severity, diagnostic, entity.resource, entity.cluster_name, unit)
-            finding = finding._replace(is_inherited=True) if source else finding
+            finding = finding._replace(is_inherited=True) if is_inherited else finding
             self.findings.append(RawFinding(finding, entity.root["kind"].line))
-
-    def _source_of(self, line: Location) -> str | None:
-        """Names the repository that the object is deployed from, unless the line to edit is in this one."""
-        return split_path(self.entity.resource.path)[0] if line.path.startswith(MOUNTS) else None
 
     def _record(self, found: Placed) -> None:
         self.gaps += found.gaps
@@ -285,10 +285,9 @@ class _Check:
         entity, unit = self.entity, self.entity.deployed.unit
         fields = [*reference_fields(contexts, [raw.finding for raw in self.findings])]
         fields += () if isinstance(entity, Workload | TemplateRef) else watches_of(entity, contexts[0])
+        source = split_path(entity.resource.path)[0]
         for rule, field, value, location, definition in fields:
-            if severity := reported_severity(
-                self.policy, rule, all_rules()[rule].severity, unit, self._source_of(location)
-            ):
+            if severity := reported_severity(self.policy, rule, all_rules()[rule].severity, unit, source):
                 # A patch that cannot be read may set any field.
                 known = None if any(map(is_candidate, unit.lost)) else value
                 names = (entity.resource, entity.cluster_name, unit.name, one_line(field))
@@ -348,6 +347,12 @@ def _leading_lines(locations: Sequence[Location], entity: Entity) -> list[Locati
         return [place for place in locations if place.line and split_mount(place.path)[0] == mount][:1]
 
     return first_in("") or [entity.deployed.unit.own_line, *first_in(split_mount(entity.resource.path)[0])]
+
+
+def _is_inherited(locations: Sequence[Location], entity: Entity) -> bool:
+    """Says that no value or patch of this repository takes part in a fault of another repository's object."""
+    own = {node.path for node in descendants(entity.root) if node.line and not node.path.startswith(MOUNTS)}
+    return locations[0].path.startswith(MOUNTS) and own.isdisjoint(place.path for place in locations)
 
 
 def _any_foreign(paths: Iterable[str]) -> bool:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from zonewarden.config.clusters import bare_name
 from zonewarden.config.policy import OwnRules, Policy
-from zonewarden.core.finding import Finding
-from zonewarden.core.foreign import split_path
+from zonewarden.core.finding import Finding, Location, Reason
+from zonewarden.core.foreign import MOUNTS, split_path
 from zonewarden.core.records import from_json, to_json
 from zonewarden.engine.diff import OpenViolation, Verification
 from zonewarden.engine.exports import Export, Others, rules_part
@@ -51,12 +51,43 @@ def handovers(
                     yield from _take_pairs(files[path], in_file, repo)
 
 
+def may_be_handed_over(closed: Finding, reason: Reason) -> bool:
+    """A rollback fixes what is deployed, and leaves the fault at the tip of the file's own repository."""
+    return reason is not Reason.FIXED or _is_deployed(closed)
+
+
 def _take_pairs(old: _AtHome, new: _AtHome, repo: str) -> Iterator[tuple[RepoFinding, RepoFinding]]:
     """Takes those that it pairs out of `new`, which are `repo`'s."""
     elsewhere = (finding for finding, whose in old.items() if whose.repo != repo)
     for before, after in match_findings(elsewhere, list(new), lambda _: True) if old and new else ():
-        if after in new:
+        if after in new and _may_be_the_same(old[before].finding, new[after].finding):
             yield old[before], new.pop(after)
+
+
+def _may_be_the_same(before: Finding, after: Finding) -> bool:
+    """A deployment brings a fault of its own if it has other values, or is a second one in another namespace."""
+    deployed = [finding for finding in (before, after) if _is_deployed(finding)]
+    if len({finding.resource.namespace for finding in deployed if finding.resource}) > 1:
+        return False
+    if all(finding.is_inherited for finding in deployed):
+        return True
+    return _has_line(before, after) or _has_line(after, before)
+
+
+def _is_deployed(finding: Finding) -> bool:
+    return finding.resource is not None and finding.resource.path.startswith(MOUNTS)
+
+
+def _has_line(finding: Finding, other: Finding) -> bool:
+    """Says whether a finding has a line with the text of the one that is to be edited for the other."""
+    return _line_to_edit(other).source.strip() in {
+        place.source.strip() for place in (finding.primary, *finding.related)
+    }
+
+
+def _line_to_edit(finding: Finding) -> Location:
+    source = split_path(finding.resource.path)[0] if finding.resource and finding.is_inherited else None
+    return next((place for place in finding.related if source and place.repo == source), finding.primary)
 
 
 def _by_source(findings: Mapping[str, Iterable[Finding]]) -> dict[str, _AtHome]:
@@ -65,9 +96,8 @@ def _by_source(findings: Mapping[str, Iterable[Finding]]) -> dict[str, _AtHome]:
         for finding in theirs:
             if resource := finding.resource:
                 source, path = split_path(resource.path)
-                lines = (place for place in finding.related if finding.is_inherited and place.repo == source)
                 at_home = finding._replace(
-                    primary=next(lines, finding.primary),
+                    primary=_line_to_edit(finding),
                     resource=resource._replace(path=path),
                     cluster=bare_name(finding.cluster) or None,
                     unit=f"{repo}/{finding.unit}",

@@ -110,10 +110,10 @@ NOTHING = CheckResult()
 
 
 def reported_severity(
-    policy: Policy, rule: str, found: Severity, unit: Unit, source: str | None = None
+    policy: Policy, rule: str, found: Severity, unit: Unit, source: str | None = None, may_lower: bool = False
 ) -> Severity | None:
     """None where the rule is not to be reported."""
-    return policy.severity(rule, found, source) if policy.reports(rule, unit.path) else None
+    return policy.severity(rule, found, source, may_lower) if policy.reports(rule, unit.path) else None
 
 
 def make_finding(

@@ -96,7 +96,10 @@ class ExportRun(JobRun):
         export, named, trees = evaluator.export(policy, self._find_tree)
         parts = {key: digest_of(text) for key, text in export.items()}
         self._texts.update((parts[key], text) for key, text in export.items())
-        return StoredExport(parts, named, {tree_key(*pair): self._asked.get(tree_key(*pair)) for pair in trees})
+        pins = {tree_key(*pair): self._asked.get(tree_key(*pair)) for pair in trees}
+        others = filter(None, (self._by_address.get(pair[0]) for pair in trees if pins[tree_key(*pair)]))
+        unavailable = frozenset(other.name for other in others if other.poll_error or other.work_error)
+        return StoredExport(parts, named, pins, unavailable=unavailable)
 
     def _find_tree(self, address: str, revision: str) -> ForeignTree | None:
         key, other = tree_key(address, revision), self._by_address.get(address)
@@ -126,8 +129,8 @@ class ExportRun(JobRun):
     @cached_property
     def _by_address(self) -> dict[str, Row]:
         with self._database.read() as connection:
-            tracked = select(*repos.c["id", "name", "urls", "head_branch"]).where(repos.c.removed_at.is_(None))
-            return repos_by_address(connection.execute(tracked))
+            tracked = select(*repos.c["id", "name", "urls", "head_branch", "poll_error", "work_error"])
+            return repos_by_address(connection.execute(tracked.where(repos.c.removed_at.is_(None))))
 
     def _save_task(self, connection: Connection, task: ExportTask) -> None:
         lock_repo(connection, self.repo.id)

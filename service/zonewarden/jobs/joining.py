@@ -310,8 +310,11 @@ class _Replay:
             self._plan(name).mark_handover(self._handover)
 
     def _move(self, name: str, export: StoredExport) -> None:
-        """A commit that cannot be read leaves the last export that could."""
-        self._publish(name, self._current.get(name, export)._replace(failed=True) if export.failed else export)
+        """What could not be read, its own commit or another's tree, leaves what the last export said of that."""
+        before, unread = self._current.get(name, StoredExport()), set(map(repo_part, export.unavailable))
+        parts = {key: digest for key, digest in export.parts.items() if key not in unread}
+        parts |= {key: before.parts[key] for key in sorted(unread & before.parts.keys())}
+        self._publish(name, before._replace(failed=True) if export.failed else export._replace(parts=parts))
 
     def _publish(self, name: str, export: StoredExport) -> None:
         before, self._current[name] = self._current.get(name, StoredExport()), export
@@ -368,7 +371,7 @@ class _Replay:
         former = before.failed | {pin.repo for pin in before.trees.values()}
         in_use = {*parts, *(pin.repo for pin in trees.values())}
         in_use.update(other for other in former if name in self._pinned_deployers(other))
-        return Pins(dict(parts), trees, frozenset(filter(self._is_failing, in_use)), held_with)
+        return Pins(dict(parts), trees, export.unavailable.union(filter(self._is_failing, in_use)), held_with)
 
     def _plan(self, name: str) -> EvaluationPlanner:
         if name not in self._plans:

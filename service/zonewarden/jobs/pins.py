@@ -29,6 +29,8 @@ class StoredExport(NamedTuple):
     trees: Mapping[str, TreePin | None] = {}
     # Its commit could not be read, so the rest is that of the last one that could.
     failed: bool = False
+    # These repositories could not be fetched or read then, so it may lack what is in their trees.
+    unavailable: frozenset[str] = frozenset()
 
 
 class Pins(NamedTuple):

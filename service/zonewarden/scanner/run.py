@@ -13,7 +13,7 @@ from zonewarden.config.policy import Policy
 from zonewarden.config.waivers import apply_waivers
 from zonewarden.core.coverage import Gap
 from zonewarden.core.errors import ConfigError
-from zonewarden.core.finding import Finding, Reason
+from zonewarden.core.finding import Finding
 from zonewarden.core.text import counted, printable, quoted
 from zonewarden.core.tree import Tree, UnreadableFileError
 from zonewarden.engine.configuration import policy_for, read_central
@@ -21,9 +21,9 @@ from zonewarden.engine.delta import snapshot
 from zonewarden.engine.diff import Comparison, ComparisonState, OpenViolation, OpenViolations, compare, new_gaps
 from zonewarden.engine.evaluator import Evaluator
 from zonewarden.engine.exports import Others, repo_part
-from zonewarden.engine.handover import RepoFinding, handovers, with_inherited_rules
+from zonewarden.engine.handover import RepoFinding, handovers, may_be_handed_over, with_inherited_rules
 from zonewarden.engine.imports import IGNORED
-from zonewarden.engine.results import Evaluation
+from zonewarden.engine.results import UNRENDERED, Evaluation
 from zonewarden.git.addresses import default_name, is_url, is_valid_url
 from zonewarden.git.local import is_repository_root
 from zonewarden.git.tree import GitTree
@@ -111,7 +111,7 @@ def run_scan(
             name: _RepoScan(
                 Evaluator(fetch_chart=fetch_chart, is_compared=base is not None),
                 it.tree,
-                policy_reader(it, None, central_file, name)(it.tree),
+                _policy_of_other(name, it, central_file),
             )
             for name, it in together.inputs.items()
         } | {together.name: own}
@@ -138,6 +138,8 @@ class _Base(NamedTuple):
     evaluation: Evaluation
     comparison: Comparison
     deployers: Mapping[str, str]
+    # These are the keys of the objects that were judged in full.
+    objects: frozenset[str]
 
 
 class _RepoScan:
@@ -155,8 +157,10 @@ class _RepoScan:
     def evaluate_base(self, tree: Tree, policy: Policy, others: Others | None) -> None:
         policy = with_inherited_rules(policy, others)
         evaluation = self.evaluator.evaluate(tree, policy, None, others)
-        first = compare({}, ComparisonState(), snapshot(self.evaluator, evaluation))
-        self._base = _Base(tree, policy, evaluation, first, _deployers(others))
+        whole = snapshot(self.evaluator, evaluation)
+        objects = whole.appeared - {key for key, _, subject in evaluation.unknowns.checks if subject == UNRENDERED}
+        first = compare({}, ComparisonState(), whole)
+        self._base = _Base(tree, policy, evaluation, first, _deployers(others), objects)
         self.base_interrupted = self.evaluator.interrupted
 
     def result(self, others: Others | None, whole_view: bool) -> ScanResult:
@@ -178,13 +182,24 @@ class _RepoScan:
         result = ScanResult(tuple(findings), placements, evaluation.coverage, *evaluator.clusters(), gaps)
         return result._replace(inventory=inventory_of(evaluator.contexts())) if whole_view else result
 
+    def had_object_of(self, finding: Finding) -> bool:
+        return self._base is not None and finding.object_key in self._base.objects
+
     def _note_fates(self, before: OpenViolations, comparison: Comparison, policy: Policy) -> None:
         marked = apply_waivers((finding for finding, _ in before.values()), policy.waivers, _today())
         for key, finding in zip(before, marked, strict=True):
             if key not in comparison.closed:
                 self.staying.append(comparison.changed.get(key, before[key])._replace(finding=finding))
-            elif comparison.closed[key] is not Reason.FIXED:
+            elif may_be_handed_over(finding, comparison.closed[key]):
                 self.closed.append(finding)
+
+
+def _policy_of_other(name: str, given: ScanInput, central_file: Path | None) -> Policy:
+    policy_of = policy_reader(given, None, central_file, name)
+    try:
+        return policy_of(given.tree)
+    except ConfigError as error:
+        raise ConfigError(f"{name}:{error}") from None
 
 
 def _deployers(others: Others | None) -> Mapping[str, str]:
@@ -241,7 +256,9 @@ def _without_handed_over(results: Mapping[str, ScanResult], scans: Mapping[str, 
         opened={name: result.findings for name, result in results.items()},
         sources={name for name, scan in scans.items() if scan.is_deployed_differently},
     )
-    known = {new for old, new in pairs if not _is_worse(old.finding, new.finding)}
+    # An object that was deployed without the fault gains it, however old it is in the object's own repository.
+    arrived = ((old, new) for old, new in pairs if not scans[new.repo].had_object_of(new.finding))
+    known = {new for old, new in arrived if not _is_worse(old.finding, new.finding)}
     return {name: [f for f in each.findings if RepoFinding(name, f) not in known] for name, each in results.items()}
 
 

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, func, select, update
 
 from zonewarden.core.finding import Finding, Reason, Trigger
 from zonewarden.engine.diff import OpenViolation
-from zonewarden.engine.handover import RepoFinding, handovers
+from zonewarden.engine.handover import RepoFinding, handovers, may_be_handed_over
 from zonewarden.history.write.advance import VERIFICATION, lock_joining, lock_repo
 from zonewarden.history.write.writer import ViolationWriter
 from zonewarden.store.columns import Row
@@ -120,8 +120,9 @@ def _first_seq(connection: Connection, side: _Side) -> int:
 def _closed(connection: Connection, side: _Side) -> _Rows:
     """Of several that become one, the first keeps its id, so one that was handed over before comes first."""
     ended = select(violations).filter_by(repo_id=side.repo_id, closed_seq=side.seq, is_handed_over=False)
-    rows = connection.execute(ended.where(violations.c.closed_reason != Reason.FIXED)).all()
-    return {Finding.from_json(row.finding): row for row in sorted(rows, key=lambda row: (not row.first_id, row.id))}
+    rows = sorted(connection.execute(ended), key=lambda row: (not row.first_id, row.id))
+    found = {Finding.from_json(row.finding): row for row in rows}
+    return {finding: row for finding, row in found.items() if may_be_handed_over(finding, Reason(row.closed_reason))}
 
 
 def _open_then(connection: Connection, side: _Side, which: ColumnElement[bool]) -> _Rows:
