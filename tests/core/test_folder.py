@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from zonewarden.core import folder
 from zonewarden.core.errors import ZonewardenError
 from zonewarden.core.folder import FolderTree
 from zonewarden.core.tree import MAX_FILE_BYTES, EntryKind, UnreadableFileError
@@ -72,6 +73,27 @@ def test_a_folder_that_cannot_be_listed_is_an_entry(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "scandir", scandir)
     with pytest.raises(UnreadableFileError, match="Permission denied"):
         FolderTree(tmp_path).read("closed")
+
+
+def test_child_processes_list_what_one_process_does(tmp_path, monkeypatch):
+    for number in range(100):
+        write(tmp_path, f"{number}/a.yaml", f"{number}/b\n/c.yaml")
+        os.mkfifo(tmp_path / f"{number}/pipe.yaml")
+        (tmp_path / f"{number}/link").symlink_to("b\n")
+    monkeypatch.setattr(folder, "_FOLDERS_PER_CHILD", 10)
+    monkeypatch.setattr(folder, "cores", lambda: 3)
+    tree = FolderTree(tmp_path, parallel=True)
+    assert list(tree.entries.items()) == list(FolderTree(tmp_path).entries.items())
+    for number in range(100):
+        assert tree.read(f"{number}/b\\n/c.yaml") == f"{number}/b\n/c.yaml".encode()
+        with pytest.raises(UnreadableFileError, match="regular"):
+            tree.read(f"{number}/pipe.yaml")
+
+
+def test_a_short_read_is_not_taken_for_the_end(tmp_path, monkeypatch):
+    write(tmp_path, "longer.yaml")
+    monkeypatch.setattr(os, "read", lambda descriptor, size, real=os.read: real(descriptor, 3))
+    assert FolderTree(tmp_path).read("longer.yaml") == b"longer.yaml"
 
 
 def test_only_lists_the_named_files_and_still_finds_others(tmp_path):

@@ -8,11 +8,16 @@ from operator import itemgetter
 from pathlib import Path
 
 from zonewarden.core.errors import ZonewardenError
+from zonewarden.core.parallel import cores, map_forked
 from zonewarden.core.text import printable, printable_path
 from zonewarden.core.tree import MAX_FILE_BYTES, TOO_LARGE, Entry, EntryKind, UnreadableFileError
 
 # Should a listed file turn into a link or a pipe before it is read, it is neither followed nor waited for.
 _OPEN_FLAGS = os.O_RDONLY | sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
+_FOLDERS_PER_CHILD = 500
+_MOST_CHILDREN = 3
+# A name, its kind, its version or else why it cannot be read, and whether it can. A plain tuple pickles fastest.
+_Listed = tuple[str, EntryKind, str, bool]
 
 
 class FolderTree:
@@ -22,9 +27,10 @@ class FolderTree:
     `SUBMODULE` entry: content that is there and cannot be seen. Reading such an entry raises with the reason.
     """
 
-    def __init__(self, root: Path, only: str | Collection[str] | None = None) -> None:
+    def __init__(self, root: Path, only: str | Collection[str] | None = None, parallel: bool = False) -> None:
         self._root = f"{root}{os.sep}"
         self._only = [only] if isinstance(only, str) else only
+        self._parallel = parallel
         self._on_disk: dict[str, str] = {}
         self._unreadable: dict[str, str] = {}
 
@@ -40,12 +46,12 @@ class FolderTree:
         on_disk = Path(self._root + path)
         try:
             behind_link = on_disk.parent.resolve() != (Path(self._root).resolve() / path).parent
-            return None if behind_link else self._entry(path, on_disk.lstat())[1]
+            return None if behind_link else self._enter(_described(path, on_disk.lstat()))[1]
         except (OSError, RuntimeError, ValueError):
             return None
 
     def read(self, path: str) -> bytes:
-        entry = self.find(path)
+        entry = self.entries.get(path) or self.find(path)
         if entry is None:
             raise UnreadableFileError("there is no such file")
         if path in self._unreadable:
@@ -62,49 +68,52 @@ class FolderTree:
         # The user named this file, so a link to it is theirs to follow.
         target = os.path.realpath(self._root + name)
         try:
-            path, entry = self._entry(name, Path(target).stat())
+            path, entry = self._enter(_described(name, Path(target).stat()))
         except OSError as error:
             raise ZonewardenError(f"{printable(self._root + name)} cannot be read: {error.strerror}") from None
         self._on_disk[path] = target
         return path, entry
 
     def _walk(self) -> Iterator[tuple[str, Entry]]:
-        folders = [""]
-        while folders:
-            folder = folders.pop()
+        level = [""]
+        while folders := level:
+            level = []
+            children = min(len(folders) // _FOLDERS_PER_CHILD, cores() - 1, _MOST_CHILDREN) if self._parallel else 0
+            for _, (inner, listed) in map_forked(self._list, folders, children):
+                level += inner
+                yield from map(self._enter, listed)
+
+    def _list(self, folder: str) -> tuple[list[str], list[_Listed]]:
+        """Returns the folders in a folder, and all else. It changes nothing, so a child process can do it."""
+        try:
+            with os.scandir(self._root + folder) as listing:
+                children = [child for child in listing if child.name != ".git"]
+        except OSError as error:
+            if not folder:
+                raise ZonewardenError(f"{printable(self._root)} cannot be read: {error.strerror}") from None
+            return [], [(folder[:-1], EntryKind.SUBMODULE, f"the folder cannot be listed: {error.strerror}", False)]
+        if not children and folder[:-1] in self._submodules:
+            return [], [(folder[:-1], EntryKind.SUBMODULE, "the submodule is not checked out", False)]
+        inner, listed = [], []
+        for child in children:
+            name = folder + child.name
             try:
-                with os.scandir(self._root + folder) as listing:
-                    children = [child for child in listing if child.name != ".git"]
+                if child.is_dir(follow_symlinks=False):
+                    inner.append(name + "/")
+                else:
+                    listed.append(_described(name, child.stat(follow_symlinks=False)))
             except OSError as error:
-                if not folder:
-                    raise ZonewardenError(f"{printable(self._root)} cannot be read: {error.strerror}") from None
-                yield self._unseen(folder[:-1], f"the folder cannot be listed: {error.strerror}")
-                continue
-            if not children and folder[:-1] in self._submodules:
-                yield self._unseen(folder[:-1], "the submodule is not checked out")
-            for child in children:
-                name = folder + child.name
-                try:
-                    if child.is_dir(follow_symlinks=False):
-                        folders.append(name + "/")
-                    else:
-                        yield self._entry(name, child.stat(follow_symlinks=False))
-                except OSError as error:
-                    yield self._unseen(name, f"the file cannot be read: {error.strerror}", EntryKind.FILE)
+                listed.append((name, EntryKind.FILE, f"the file cannot be read: {error.strerror}", False))
+        return inner, listed
 
-    def _entry(self, name: str, status: os.stat_result) -> tuple[str, Entry]:
-        is_link = stat.S_ISLNK(status.st_mode)
-        if not is_link and not stat.S_ISREG(status.st_mode):
-            return self._unseen(name, "it is not a regular file", EntryKind.FILE)
+    def _enter(self, listed: _Listed) -> tuple[str, Entry]:
+        name, kind, version, is_readable = listed
         path = printable_path(name)
-        if path != name:
+        if not is_readable:
+            self._unreadable[path] = version
+        elif path != name:
             self._on_disk[path] = self._root + name
-        version = f"{status.st_dev}:{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-        return path, Entry(EntryKind.SYMLINK if is_link else EntryKind.FILE, version)
-
-    def _unseen(self, name: str, reason: str, kind: EntryKind = EntryKind.SUBMODULE) -> tuple[str, Entry]:
-        self._unreadable[printable_path(name)] = reason
-        return printable_path(name), Entry(kind, reason)
+        return path, Entry(kind, version)
 
     @cached_property
     def _submodules(self) -> frozenset[str]:
@@ -117,11 +126,20 @@ class FolderTree:
         return frozenset(value.strip().strip('"/') for key, _, value in settings if key.strip() == "path")
 
 
+def _described(name: str, status: os.stat_result) -> _Listed:
+    is_link = stat.S_ISLNK(status.st_mode)
+    if not is_link and not stat.S_ISREG(status.st_mode):
+        return name, EntryKind.FILE, "it is not a regular file", False
+    version = f"{status.st_dev}:{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return name, EntryKind.SYMLINK if is_link else EntryKind.FILE, version, True
+
+
 def _read_file(on_disk: str) -> bytes:
     descriptor = os.open(on_disk, _OPEN_FLAGS)
     try:
         if (size := os.fstat(descriptor).st_size) > MAX_FILE_BYTES:
             raise UnreadableFileError(TOO_LARGE)
-        return b"".join(iter(partial(os.read, descriptor, size + 1), b""))
+        data = os.read(descriptor, size + 1)
+        return data if len(data) == size else data + b"".join(iter(partial(os.read, descriptor, size + 1), b""))
     finally:
         os.close(descriptor)

@@ -64,7 +64,7 @@ def open_input(
         return
     if ref is not None:
         raise ZonewardenError("--ref takes one repository, not files")
-    target = local_input(paths)
+    target = local_input(paths, parallel=True)
     if tracked_only and not target.has_selected_files:
         target = _without_untracked(target, paths[0], only_ignored=False)
     if since is None:
@@ -77,7 +77,7 @@ def open_input(
         yield target._replace(base=base)
 
 
-def local_input(paths: Sequence[Path]) -> ScanInput:
+def local_input(paths: Sequence[Path], parallel: bool = False) -> ScanInput:
     """One folder, which is the root; or files, which are read together under the root of their repository."""
     for path in paths:
         try:
@@ -85,7 +85,7 @@ def local_input(paths: Sequence[Path]) -> ScanInput:
         except OSError as error:
             raise ZonewardenError(f"cannot read {path}: {error.strerror}") from error
     if len(paths) == 1 and paths[0].is_dir():
-        return ScanInput(FolderTree(paths[0]), str(paths[0].resolve()))
+        return ScanInput(FolderTree(paths[0], parallel=parallel), str(paths[0].resolve()))
     for path in paths:
         if path.is_dir():
             raise ZonewardenError(f"{path} is a folder: give one folder, or only files")
