@@ -102,7 +102,8 @@ def test_the_fast_path_agrees_with_libyaml(rounds):
 
 def pruned_block(rng):
     """Makes a ConfigMap's data or a container's env, which is nearly always flat, with something after it."""
-    keys, values = ["a", "b", "c.d", "e", "f", "g"] * 3 + ["on", "true", "affinity"], ["x", '"q"', "1"] * 20 + VALUES
+    keys = ["a", "b", "c.d", "e", "f", "oN"] * 4 + ["on", "ON", "true", "True", "Null", "affinity"]
+    values = ["x", '"q"', '"a: b"', "1"] * 15 + VALUES
     head, margin = rng.choice([("kind: ConfigMap\ndata:", 0), ("kind: Pod\nspec:\n  containers:\n  - env:", 4)])
     indent, is_list, lines = " " * max(0, margin + rng.choice([2, 2, 2, 0, -2])), rng.random() < 0.5, []
     for number in range(rng.randint(1, 4)):

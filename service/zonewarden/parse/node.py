@@ -1,5 +1,6 @@
 """Defines the node, a value that remembers where it was written, and builds nodes from nodes."""
 
+import copyreg
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, TypeAlias
@@ -116,6 +117,8 @@ class Node:
 _NO_FIELDS: Mapping[str, Node] = {}
 _position = attrgetter("path", "line", "column", "length", "key_line", "key_column")
 MISSING = Node(None, "", 0, 0)
+# Pickle would find the method by itself, but looking for it at each node adds a third to the time.
+copyreg.pickle(Node, Node.__reduce__)
 
 
 class UnknownNode(Node):
@@ -149,7 +152,10 @@ def descendants(node: Node) -> Iterator[Node]:
     waiting = [node]
     while waiting:
         yield (node := waiting.pop())
-        waiting += (*node.fields.values(), *node.elements)
+        if type(value := node.value) is dict:
+            waiting += value.values()
+        elif type(value) is list:
+            waiting += value
 
 
 def is_identical(one: Node, other: Node) -> bool:

@@ -49,6 +49,7 @@ _LINE_OF_ITS_OWN = (
 )
 
 
+@lru_cache(maxsize=1024)
 def is_cluster_api(api_version: str) -> bool:
     """Whether objects of this `apiVersion` are applied to a cluster."""
     if _API_VERSION.fullmatch(api_version):
@@ -71,6 +72,7 @@ def intended_kind(group: str, kind: str) -> str | None:
     return plain if plain in kinds else near_miss(plain, kinds)
 
 
+@lru_cache(maxsize=1024)
 def intended_api_version(group: str, kind: str) -> str | None:
     """Returns the right `apiVersion` for a built-in workload in a group that lacks it. No CRD's group is dotless."""
     if "." in group or group == "extensions" or kind in _KINDS.get(group, ()):
@@ -84,7 +86,7 @@ def is_named_template(path: str) -> bool:
 
 def is_ytt(text: str) -> bool:
     """A ytt template keeps its logic in comments, so it parses, into something that is never deployed."""
-    return "#@" in text and re.search(_YTT, text) is not None
+    return "@" in text and "#@" in text and re.search(_YTT, text) is not None
 
 
 def is_template(text: str) -> bool:

@@ -116,7 +116,8 @@ def split(text: str) -> Iterator[Document]:
 
 
 def _yaml_documents(text: str, line: int = 1, column: int = 1) -> Iterator[Document]:
-    if "%YAML " in text or "%TAG " in text:
+    # One character is found far faster than a word.
+    if "%" in text and ("%YAML " in text or "%TAG " in text):
         text = _DIRECTIVE.sub("", text)
     start, marker = 0, ""
     for found in _MARKER.finditer("\n" + text) if "---" in text or "..." in text else ():

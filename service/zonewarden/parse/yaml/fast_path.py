@@ -14,7 +14,7 @@ from typing import Any
 from zonewarden.parse.node import Node, Value
 from zonewarden.parse.yaml.documents import MAX_DEPTH
 from zonewarden.parse.yaml.pruning import PLACEMENT_FIELDS, PRUNED, FieldMask
-from zonewarden.parse.yaml.scalars import as_written, resolve, resolve_key
+from zonewarden.parse.yaml.scalars import WORDS, as_written, resolve, resolve_key
 
 _QUOTED = r"""  "[ !#-\[\]-~]*+"  |  '[ -&(-~]*+'  """
 _FLOW_ITEM = rf"{_QUOTED} | \w[\w./-]*+"
@@ -33,8 +33,9 @@ _LINE = re.compile(
 )
 _LONGEST_CACHED_LINE = 500
 _FLOW_ITEMS = re.compile(_FLOW_ITEM, re.VERBOSE | re.ASCII)
-# Such a key means its own text, so two are the same only if they are spelt alike.
-_KEY = rf"(?!(?i:y|n|yes|no|on|off|true|false|null|{'|'.join(sorted(PLACEMENT_FIELDS))}):) [A-Za-z][\w./-]{{0,400}}+"
+# Any other key means its own text, so two are the same only if they are spelt alike.
+_SPECIAL_KEY = "|".join(sorted({*filter(str.isalpha, WORDS), *PLACEMENT_FIELDS}))
+_KEY = rf"(?!(?:{_SPECIAL_KEY}):) [A-Za-z][\w./-]{{0,400}}+"
 _VALUE = rf"(?: {_QUOTED} | [\w$./][\w$./@=+-]*+ ) \n"
 # These are one-line entries, or items with up to two of them, followed by the indentation of the next line.
 _FLAT_BLOCK = re.compile(
@@ -49,7 +50,7 @@ _FLAT_BLOCK = re.compile(
     """,
     re.VERBOSE | re.ASCII,
 )
-_KEYS = re.compile(r"^[^:]*+", re.MULTILINE)
+_KEYS = re.compile(r"([^:]*+).*+\n")
 
 
 def read_block_style(path: str, text: str, line: int, field_mask: FieldMask, verbatim: bool = False) -> Node | None:
@@ -143,7 +144,7 @@ def _pass_over(text: str, offset: int, margin: int, node: Node) -> int:
     indent, following, mapping = len(found["indent"]), len(found["next"]), found["mapping"]
     is_whole = following < margin or (following == margin and not found["dash"])
     count = found[0].count("\n")
-    if not is_whole or indent < margin + bool(mapping) or (mapping and len({*_KEYS.findall(mapping)}) <= count):
+    if not is_whole or indent < margin + bool(mapping) or (mapping and len({*_KEYS.findall(mapping)}) < count):
         return 0
     node.value, node.line, node.column = {} if mapping else [], node.line + 1, indent + 1
     return count

@@ -9,7 +9,7 @@ Scalar = str | int | float | bool | None
 _Meaning = TypeVar("_Meaning")
 
 NULLS = frozenset({"", "~", "null", "Null", "NULL"})
-_WORDS: dict[str, Scalar] = {
+WORDS: dict[str, Scalar] = {
     **dict.fromkeys(NULLS),
     **dict.fromkeys(("y", "Y", "yes", "Yes", "YES", "on", "On", "ON", "true", "True", "TRUE"), True),
     **dict.fromkeys(("n", "N", "no", "No", "NO", "off", "Off", "OFF", "false", "False", "FALSE"), False),
@@ -43,8 +43,8 @@ def _as_key(text: str) -> str:
 
 
 def _as_value(text: str) -> Scalar:
-    if text in _WORDS:
-        return _WORDS[text]
+    if text in WORDS:
+        return WORDS[text]
     if text[0] not in "0123456789+-.":
         return text
     digits = text.replace("_", "")
