@@ -26,7 +26,7 @@ class Request(NamedTuple):
         return self.amount > 0 or not self.is_known
 
 
-_NONE = Request()
+NO_REQUEST = Request()
 
 
 def parse_quantity(node: Node) -> float | None:
@@ -39,9 +39,19 @@ def _quantity(text: str) -> float | None:
     return round(float(found[1]) * _FACTORS[found[2]], 9) if found else None
 
 
+def may_request_extended(containers: list[Node]) -> bool:
+    """Tells whether one names a resource such as `nvidia.com/gpu`, or has text where it would. Few Pods do."""
+    for container in containers:
+        resources = container["resources"]
+        for node in (container, resources, resources["requests"], resources["limits"]):
+            if type(node.value) is str or (type(node.value) is dict and "/" in "".join(node.value)):
+                return True
+    return False
+
+
 def total_request(containers: list[Node], init_containers: list[Node], resource: str, is_partial: bool) -> Request:
     """Returns the larger of all that runs together and the peak while any init container runs."""
-    sidecars, peak = _NONE, _NONE
+    sidecars, peak = NO_REQUEST, NO_REQUEST
     for container in init_containers:
         running = _sum(sidecars, _own(container, resource, is_partial))
         peak = _larger(peak, running)
@@ -57,7 +67,7 @@ def _own(container: Node, resource: str, is_partial: bool) -> Request:
     requests, limits = resources["requests"], resources["limits"]
     if requests[resource].value is None and limits[resource].value is None:
         is_hidden = str in map(type, (container.value, resources.value, requests.value, limits.value))
-        return Request(is_known=False) if is_hidden else _NONE
+        return Request(is_known=False) if is_hidden else NO_REQUEST
     is_extended = "/" in resource
     # A limit alone also sets the request, but a chart or a base that is not in view may set a lower one.
     if is_partial and not (requests[resource] or is_extended):
@@ -68,12 +78,12 @@ def _own(container: Node, resource: str, is_partial: bool) -> Request:
 
 
 def _sum(left: Request, right: Request) -> Request:
-    if left is _NONE or right is _NONE:
-        return right if left is _NONE else left
+    if left is NO_REQUEST or right is NO_REQUEST:
+        return right if left is NO_REQUEST else left
     return Request(round(left.amount + right.amount, 6), left.nodes + right.nodes, left.is_known and right.is_known)
 
 
 def _larger(left: Request, right: Request) -> Request:
-    if right is _NONE:
+    if right is NO_REQUEST:
         return left
     return (right if right.amount > left.amount else left)._replace(is_known=left.is_known and right.is_known)

@@ -9,7 +9,6 @@ from zonewarden.model import labels
 from zonewarden.model.entity import ALL_ASPECTS, NO_ASPECTS, Aspect, Aspects, Located
 from zonewarden.model.node_spec import (
     ANY_NAME,
-    NO_HARDWARE,
     Hardware,
     NodeSpec,
     Provisioning,
@@ -98,6 +97,9 @@ class Term:
     def _specs(self) -> list[NodeSpec]:
         if not self.conditions:
             return [NodeSpec(origin=SpecOrigin.POD, title=self.title, node=MISSING)]
+        if self.conditions.keys() <= _NOT_HARDWARE_LABELS:
+            node, zones = self.requirements[0].nodes[0], tuple(self.values(labels.ZONE))
+            return [NodeSpec(origin=SpecOrigin.POD, title=self.title, node=node, zones=zones, unknown=self.unknown)]
         choices = {key: values for key in self.conditions if key in _HARDWARE_LABELS and (values := self.values(key))}
         unknown: Aspects = self.unknown
         if math.prod(map(len, choices.values())) > _MOST_COMBINATIONS:
@@ -122,8 +124,6 @@ class Term:
         ]
 
     def _hardware(self, chosen: dict[str, Located[str]]) -> Hardware:
-        if self.conditions.keys() <= _NOT_HARDWARE_LABELS:
-            return NO_HARDWARE
         count, is_tpu = _number(chosen.get(labels.ACCELERATOR_COUNT)), labels.TPU in self.conditions
         sharing, ssd = self.required(labels.GPU_SHARING), self.only(labels.LOCAL_SSD)
         return Hardware(

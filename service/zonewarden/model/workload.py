@@ -11,7 +11,7 @@ from zonewarden.model.entity import NO_ASPECTS, Aspect, DeployedObject, Located,
 from zonewarden.model.keys import Key
 from zonewarden.model.node_spec import NodeConsumer
 from zonewarden.model.pod_relations import affinity_rules, cnpg_anti_affinity, spread_rules
-from zonewarden.model.requests import Request, total_request
+from zonewarden.model.requests import NO_REQUEST, Request, may_request_extended, total_request
 from zonewarden.model.requirements import Requirement, expression_requirements
 from zonewarden.model.templates import Template
 from zonewarden.model.terms import PREFERRED, REQUIRED, read_terms
@@ -59,7 +59,9 @@ class Workload(NodeConsumer):
         written = self.metadata["labels"]
         self.labels = {key: node.value for key, node in written.fields.items() if type(node.value) is str}
         self.replicas = self._replicas()
-        self.gpus, self.tpus = self.request(labels.GPU_RESOURCE), self.request(labels.TPU_RESOURCE)
+        self.gpus = self.tpus = NO_REQUEST
+        if may_request_extended([*self.containers, *pod["initContainers"].elements]):
+            self.gpus, self.tpus = self.request(labels.GPU_RESOURCE), self.request(labels.TPU_RESOURCE)
         self.unknown = self._unknown()
 
     @property
@@ -111,6 +113,8 @@ class Workload(NodeConsumer):
     @property
     def requirements(self) -> list[Requirement]:
         """These are the requirements of the selector and of every required term, each once."""
+        if len(self.terms) == 1:
+            return self.terms[0].requirements
         return list({id(r): r for term in self.terms for r in term.requirements}.values())
 
     @property
@@ -194,4 +198,4 @@ class Workload(NodeConsumer):
 
 def _exceeds_limit(selector: Node, node_affinity: Node) -> bool:
     values = islice(descendants(node_affinity), MOST_SELECTOR_VALUES + 1) if node_affinity else ()
-    return len(selector.fields) + sum(1 for _ in values) > MOST_SELECTOR_VALUES
+    return len(selector.fields) + len([*values]) > MOST_SELECTOR_VALUES
