@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -20,6 +21,7 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 
 # A command takes these filters as arguments, and not as options.
 _ARGUMENTS = ("zone", "of", "DATE")
+_CHUNKS_AT_ONCE = 100
 _QUIET_SECONDS = 0.5
 _REDRAW_SECONDS = 0.1
 _CLEAR_LINE = "\r\x1b[K"
@@ -76,7 +78,10 @@ def emit(chunks: Iterable[str], output: Path | None = None) -> None:
 
 
 def _write(chunks: Iterable[str], file: BinaryIO) -> None:
-    file.writelines(chunk.encode(errors="backslashreplace") for chunk in chunks)
+    # Under PYTHONUNBUFFERED, as in most containers, each write is a system call.
+    remaining = iter(chunks)
+    while batch := list(islice(remaining, _CHUNKS_AT_ONCE)):
+        file.write("".join(batch).encode(errors="backslashreplace"))
     file.flush()
 
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 Record = TypeVar("Record")
 _SCALARS = frozenset({type(None), str, int, bool, float})
+_EMPTY = ()
 
 
 class Layout(Enum):
@@ -25,7 +26,8 @@ def to_json(value: Any) -> Any:
     if type(value) in _SCALARS:
         return value
     if isinstance(value, tuple):
-        items = [item if type(item) in _SCALARS else to_json(item) for item in value]
+        # Most tuples are empty, and most items are scalars.
+        items: Any = [item if type(item) in _SCALARS else [] if item is _EMPTY else to_json(item) for item in value]
         return dict(zip(value._fields, items, strict=True)) if hasattr(value, "_fields") else items
     if isinstance(value, Mapping):
         return {key: to_json(item) for key, item in value.items()}
