@@ -73,6 +73,7 @@ class ResourceQuota(Entity):
         return [resource_quotas(self.namespace)]
 
 
+@keys.shared
 def resource_quotas(namespace: str) -> Key[ResourceQuota]:
     return Key(("quotas", namespace), frozenset({"ResourceQuota"}))
 
@@ -82,6 +83,7 @@ class LimitRange(Entity):
         return [limit_ranges(self.namespace)]
 
 
+@keys.shared
 def limit_ranges(namespace: str) -> Key[LimitRange]:
     return Key(("limit-ranges", namespace), frozenset({"LimitRange"}))
 

@@ -1,5 +1,6 @@
 """The keys by which entities find each other. An entity lists its own in `index_keys`, and `Context` looks them up."""
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from zonewarden.model.workload import Workload
 
 E_co = TypeVar("E_co", covariant=True)
+# Neighbouring objects ask for the same keys, and the record of each one's look-ups would hold a copy of its own.
+shared = lru_cache(maxsize=256)
 
 CLUSTER_KINDS = frozenset({"GCPManagedControlPlane", "ContainerCluster", "Cluster", "google_container_cluster"})
 # A cluster object can hold pools of its own.
@@ -88,10 +91,12 @@ def workload(kind: str, name: str) -> "Key[Workload]":
     return Key(("workload", kind, name), frozenset({kind}), name)
 
 
+@shared
 def workloads_in(namespace: str) -> "Key[Workload]":
     return Key(("workloads", namespace), WORKLOAD_KINDS)
 
 
+@shared
 def labelled_pods(namespace: str, label: str, value: str) -> "Key[Workload]":
     return Key(("pods", namespace, label, value), WORKLOAD_KINDS)
 
@@ -100,20 +105,24 @@ def kafka_pools(namespace: str, kafka: str) -> "Key[Workload]":
     return Key(("kafka", namespace, kafka), frozenset({"KafkaNodePool"}))
 
 
+@shared
 def services_selecting(namespace: str, label: str, value: str) -> "Key[Service]":
     return Key(("service", namespace, label, value), _SERVICE)
 
 
+@shared
 def autoscalers(namespace: str, kind: str, name: str) -> "Key[Autoscaler]":
     """Returns the autoscalers that target a workload."""
     return Key(("autoscaler", namespace, kind, name), _AUTOSCALERS)
 
 
+@shared
 def budgets(namespace: str, *label: str) -> "Key[DisruptionBudget]":
     """Returns the disruption budgets of a namespace, or those that are indexed under one label's key and value."""
     return Key(("budgets", namespace, *label), _BUDGET)
 
 
+@shared
 def namespace(name: str) -> "Key[Namespace]":
     return Key(("namespace", name), _NAMESPACE, name)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
+from sys import intern
 from typing import NamedTuple
 
 from zonewarden.catalog.kinds import PodSource
@@ -77,5 +78,5 @@ def _walk(
             for index, child in enumerate(node[key].elements):
                 yield from _walk([*trail, (f"{prefix}{key}[{index}]", child)], steps[done:], (*indexes, index))
             return
-        trail.append((prefix + key, node[key]))
+        trail.append((intern(prefix + key), node[key]))
     yield trail, indexes

@@ -64,9 +64,8 @@ class Term:
         self.own = own
         self.requirements = shared + own
         self.conditions = by_key(self.requirements)
-        self.unknown = NO_ASPECTS.union(
-            *(_ASPECT_OF_LABEL.get(r.key, {Aspect.LABELS}) for r in self.requirements if r.is_open)
-        )
+        hidden = [_ASPECT_OF_LABEL.get(r.key, {Aspect.LABELS}) for r in self.requirements if r.is_open]
+        self.unknown = NO_ASPECTS.union(*hidden) if hidden else NO_ASPECTS
         self.specs = self._specs()
 
     @property
