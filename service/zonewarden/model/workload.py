@@ -1,6 +1,6 @@
 """One Pod template of one object."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -36,8 +36,7 @@ class Workload(NodeConsumer):
         self.part = template.name
         self.pod = pod = template.trail[-1][1]
         self.metadata = template.trail[-2][1]["metadata"] if len(template.trail) > 1 else MISSING
-        # These are all the templates of its object, itself included.
-        self.siblings: list[Workload] = [self]
+        self._siblings: Sequence[Workload] = ()
         # What it does not say is unknown. A built-in kind without containers is a patch for something.
         self.is_partial = deployed.manifest.is_fragment or (self.source.own_labels and not pod["containers"])
 
@@ -63,6 +62,16 @@ class Workload(NodeConsumer):
         if may_request_extended([*self.containers, *pod["initContainers"].elements]):
             self.gpus, self.tpus = self.request(labels.GPU_RESOURCE), self.request(labels.TPU_RESOURCE)
         self.unknown = self._unknown()
+
+    @property
+    def siblings(self) -> Sequence["Workload"]:
+        """These are all the templates of its object, itself included."""
+        return self._siblings or (self,)
+
+    @siblings.setter
+    def siblings(self, workloads: Sequence["Workload"]) -> None:
+        # One that refers to itself keeps its whole file in memory until the collector's next full run.
+        self._siblings = workloads if len(workloads) > 1 else ()
 
     @property
     def unknown_fields(self) -> tuple[str, ...]:
