@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from sqlalchemy import Connection, Text, case, cast, func, select
 
 from zonewarden.config.waivers import Waiver
-from zonewarden.core.finding import Finding, Severity
+from zonewarden.core.finding import Severity
 from zonewarden.core.records import Layout
 from zonewarden.history.queries.counts import as_counts, levels_by, open_groups
 from zonewarden.history.queries.filters import FilterError, RepoFilter, day_parameter
@@ -180,8 +180,9 @@ def _closed(connection: Connection, first: View, last: View, eve: datetime, end:
 
 
 def _change(row: Any, time: datetime, reason: str, commit: str | None, repo: str | None, author: str | None) -> Change:
-    finding = Finding.from_json(row.finding)
-    what = finding.rule, finding.severity, finding.message, finding.primary.path, finding.primary.line, finding.cluster
+    # Building the whole finding would take longer than all else that is done for the row.
+    found = row.finding
+    what = found["rule"], Severity(found["severity"]), found["message"], found["path"], found["line"], found["cluster"]
     return Change(row.id, row.name, time, reason, commit, repo, None if reason == Reason.BASELINE else author, *what)
 
 
