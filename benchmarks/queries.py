@@ -93,7 +93,7 @@ ROUTES = [
     *(f"/placements?{scope}" for scope in SCOPES[::3]),
     "/commits?repo=repo-7",
     *(f"/reports/{REPORT_DAY}?{given}" for given in (*SCOPES, "format=html")),
-    *(f"/reports/period?since={ago(30)}&until={ago(1)}&{scope}" for scope in SCOPES[:2]),
+    *(f"/reports/period?since={ago(30)}&until={ago(1)}&{more}" for more in (*SCOPES[:2], "recount=true")),
 ]
 PAGES = [*(f"/?{given}" for given in (*TOTALS, "days=365")), "/repos/detail?repo=repo-7", "/rules/rule-0", "/outage"]
 ADDRESSES = [*PAGES, *SHARED, *(f"/api/v1{route}" for route in ROUTES + SHARED), "/metrics", "/readyz"]

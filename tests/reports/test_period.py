@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 from datetime import date, timedelta
@@ -20,7 +21,7 @@ from zonewarden.api.app import create_app
 from zonewarden.history.queries.filters import EVERYTHING, RepoFilter
 from zonewarden.reports.formats import render_report
 from zonewarden.reports.period import period_report
-from zonewarden.reports.period_archive import period_evidence
+from zonewarden.reports.period_archive import gzipped_evidence, period_evidence
 from zonewarden.reports.period_sections import period_document
 from zonewarden.store.database import DatabaseUnavailableError
 from zonewarden.store.tables import evaluations, period_reports, repos, violations
@@ -129,6 +130,19 @@ def test_an_empty_period_a_running_one_and_a_recount_are_not_stored(database, se
     for words in (PERIOD[:3], (*PERIOD, "--recount")):
         assert "the figures may still change" in run(*words, env=cli_env).stdout
     assert rows(database, period_reports) == []
+
+
+def test_the_compressed_evidence_is_the_printed_one_however_it_was_stored(history, database):
+    def served(recount=False):
+        packed = gzipped_evidence(database, date(2026, 3, 3), date(2026, 3, 8), EVERYTHING, recount)
+        return gzip.decompress(packed).decode()
+
+    first, report = served(), evidence(database)
+    assert first == served() == render_report(report, "json")
+    assert served(recount=True) == render_report(report | {"stored_at": None}, "json")
+    with database.write() as connection:
+        connection.execute(update(period_reports).values(content=report))
+    assert (served(), evidence(database)) == (first, report)
 
 
 @on_one_database

@@ -4,6 +4,9 @@ The history of a period can change after its end: a commit is pushed late, a rep
 commit is retried, or a file gets other owners. Only a stored copy is proof against all of these.
 """
 
+import gzip
+import json
+from base64 import b64decode, b64encode
 from datetime import date
 
 from sqlalchemy import Connection, insert, select
@@ -13,6 +16,7 @@ from zonewarden.core.finding import Json
 from zonewarden.history.queries.filters import RepoFilter
 from zonewarden.history.queries.records import public_json
 from zonewarden.history.times import stamp
+from zonewarden.output.json import dump
 from zonewarden.reports.period import period_report
 from zonewarden.store.columns import now
 from zonewarden.store.database import Database, DatabaseUnavailableError
@@ -21,6 +25,18 @@ from zonewarden.store.tables import period_reports
 
 def period_evidence(database: Database, since: date, until: date, scope: RepoFilter, recount: bool = False) -> Json:
     """With `recount` it is made from today's history, and neither read from the store nor put there."""
+    found = _evidence(database, since, until, scope, recount)
+    content: Json = json.loads(gzip.decompress(found)) if isinstance(found, bytes) else found
+    return content
+
+
+def gzipped_evidence(database: Database, since: date, until: date, scope: RepoFilter, recount: bool = False) -> bytes:
+    """Returns `period_evidence` as it is served. A stored report, however long, is not parsed."""
+    found = _evidence(database, since, until, scope, recount)
+    return found if isinstance(found, bytes) else _gzipped(found)
+
+
+def _evidence(database: Database, since: date, until: date, scope: RepoFilter, recount: bool) -> Json | bytes:
     owner = scope.owner and scope.owner.lower()
     key = {"since": since, "until": until, "scope": scope._replace(owner=owner).description or ""}
     with database.read() as connection:
@@ -30,10 +46,10 @@ def period_evidence(database: Database, since: date, until: date, scope: RepoFil
     content: Json = public_json(report)
     if recount or not report.is_complete:
         return content
-    final = content | {"stored_at": stamp(now())}
+    final = _gzipped(content | {"stored_at": stamp(now())})
     try:
         with database.write() as connection:
-            connection.execute(insert(period_reports).values(**key, content=final))
+            connection.execute(insert(period_reports).values(**key, content=b64encode(final).decode()))
     except IntegrityError:
         # Another process stored it first, and everybody must get the same.
         with database.read() as connection:
@@ -44,6 +60,11 @@ def period_evidence(database: Database, since: date, until: date, scope: RepoFil
     return final
 
 
-def _stored(connection: Connection, key: Json) -> Json | None:
-    content: Json | None = connection.scalar(select(period_reports.c.content).filter_by(**key))
-    return content
+def _stored(connection: Connection, key: Json) -> Json | bytes | None:
+    """An earlier version stored the document itself."""
+    content: Json | str | None = connection.scalar(select(period_reports.c.content).filter_by(**key))
+    return b64decode(content) if isinstance(content, str) else content
+
+
+def _gzipped(content: Json) -> bytes:
+    return gzip.compress(dump(content).encode(), compresslevel=6, mtime=0)
