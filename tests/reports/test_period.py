@@ -18,10 +18,12 @@ from tests.support.records import rows
 from tests.support.repos import GitRepo
 from tests.support.stories import Story
 from zonewarden.api.app import create_app
+from zonewarden.core.foreign import MOUNTS
 from zonewarden.history.queries.filters import EVERYTHING, RepoFilter
+from zonewarden.history.queries.records import public_json
 from zonewarden.reports.formats import render_report
 from zonewarden.reports.period import period_report
-from zonewarden.reports.period_archive import gzipped_evidence, period_evidence
+from zonewarden.reports.period_archive import _as_json, _gzipped, gzipped_evidence, period_evidence
 from zonewarden.reports.period_sections import period_document
 from zonewarden.store.database import DatabaseUnavailableError
 from zonewarden.store.tables import evaluations, period_reports, repos, violations
@@ -143,6 +145,15 @@ def test_the_compressed_evidence_is_the_printed_one_however_it_was_stored(histor
     with database.write() as connection:
         connection.execute(update(period_reports).values(content=report))
     assert (served(), evidence(database)) == (first, report)
+
+
+@on_one_database
+def test_the_quick_way_to_the_evidences_text_gives_the_usual_one(history, database):
+    with database.read() as connection:
+        report = period_report(connection, date(2026, 3, 3), date(2026, 3, 8), EVERYTHING)
+    for text in ("plain", "é名😀\u2028", "".join(map(chr, range(160))), "\ud800", f"{MOUNTS}infra/a.yaml"):
+        odd = report._replace(opened=[change._replace(message=text, path=text) for change in report.opened])
+        assert gzip.decompress(_gzipped(_as_json(odd))).decode() == render_report(public_json(odd), "json")
 
 
 @on_one_database

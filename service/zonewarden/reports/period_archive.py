@@ -8,16 +8,18 @@ import gzip
 import json
 from base64 import b64decode, b64encode
 from datetime import date
+from functools import cache
 
+from pydantic_core import PydanticSerializationError, to_json
 from sqlalchemy import Connection, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from zonewarden.core.finding import Json
 from zonewarden.history.queries.filters import RepoFilter
-from zonewarden.history.queries.records import public_json
+from zonewarden.history.queries.records import public_json, with_public_paths
 from zonewarden.history.times import stamp
 from zonewarden.output.json import dump
-from zonewarden.reports.period import period_report
+from zonewarden.reports.period import Change, PeriodReport, period_report
 from zonewarden.store.columns import now
 from zonewarden.store.database import Database, DatabaseUnavailableError
 from zonewarden.store.tables import period_reports
@@ -43,7 +45,7 @@ def _evidence(database: Database, since: date, until: date, scope: RepoFilter, r
         if not recount and (stored := _stored(connection, key)):
             return stored
         report = period_report(connection, since, until, scope)
-    content: Json = public_json(report)
+    content = _as_json(report)
     if recount or not report.is_complete:
         return content
     final = _gzipped(content | {"stored_at": stamp(now())})
@@ -60,6 +62,19 @@ def _evidence(database: Database, since: date, until: date, scope: RepoFilter, r
     return final
 
 
+def _as_json(report: PeriodReport) -> Json:
+    """Gives what `public_json` does, which is four times as slow for the changes, and those are nearly all."""
+    stamped, public = cache(stamp), cache(lambda path: with_public_paths({"path": path}))
+
+    def listed(changes: list[Change]) -> list[Json]:
+        return [
+            {**c._asdict(), "time": stamped(c.time), "severity": c.severity.value, **public(c.path)} for c in changes
+        ]
+
+    rest: Json = public_json(report._replace(opened=[], closed=[]))
+    return rest | {"opened": listed(report.opened), "closed": listed(report.closed)}
+
+
 def _stored(connection: Connection, key: Json) -> Json | bytes | None:
     """An earlier version stored the document itself."""
     content: Json | str | None = connection.scalar(select(period_reports.c.content).filter_by(**key))
@@ -67,4 +82,9 @@ def _stored(connection: Connection, key: Json) -> Json | bytes | None:
 
 
 def _gzipped(content: Json) -> bytes:
-    return gzip.compress(dump(content).encode(), compresslevel=6, mtime=0)
+    try:
+        # This is the text of `dump`, whose encoder is ten times as slow once it has to indent.
+        text = to_json(content, indent=2, ensure_ascii=True).replace(b"\x7f", b"\\u007f") + b"\n"
+    except PydanticSerializationError:  # It refuses half of a surrogate pair.
+        text = dump(content).encode()
+    return gzip.compress(text, compresslevel=6, mtime=0)
