@@ -5,7 +5,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from benchmarks import history, production, scanning
+from benchmarks import growth, history, production, scanning
 from benchmarks.synthetic import write_repository
 
 # Each measure, and the files and commits of the repository that it runs on.
@@ -14,6 +14,8 @@ MEASURES = {
     scanning.backfill: (10_000, 1_000),
     scanning.scale: (10_000, 1_000),
     scanning.startup: (10_000, 1_000),
+    # It writes repositories of its own.
+    growth.growth: (30, 2),
     history.commit: (10_000, 1_000),
     history.memory: (1_000, 10_000),
     history.workers: (300, 50),

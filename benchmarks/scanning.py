@@ -13,6 +13,7 @@ class Cost(NamedTuple):
     seconds: float
     # The peak of its largest process.
     megabytes: float
+    cpu_seconds: float
 
 
 _NO_CACHE = {"ZONEWARDEN_RENDER_CACHE_MIB": "0"}
@@ -25,7 +26,7 @@ def cost(*command: object, data: Path | None = None) -> Cost:
     _, status, usage = os.wait4(child.pid, 0)
     if os.waitstatus_to_exitcode(status) not in (0, 1):
         sys.exit(f"{' '.join(map(str, command))} failed")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime)
 
 
 def in_turns(runs: int, *commands: tuple[object, ...]) -> list[Cost]:
