@@ -31,6 +31,7 @@ from zonewarden.model.entity import DeployedObject, Entity
 from zonewarden.model.index import Address, Index
 from zonewarden.model.infrastructure import CloudResource, NodePool
 from zonewarden.model.node_spec import NodeConsumer
+from zonewarden.model.prepared import PreparedEntities
 from zonewarden.model.storage import StorageClass, Volume
 from zonewarden.model.template_refs import TemplateRef
 from zonewarden.model.unread import unread_parts
@@ -80,7 +81,8 @@ class Evaluator:
     ) -> None:
         """If its evaluations are never compared, it leaves out what only a comparison needs."""
         self._is_compared = is_compared
-        self._loader = Loader(parallel, progress, fetch_chart, loads_once=not is_compared)
+        self._prepared = prepared = PreparedEntities()
+        self._loader = Loader(parallel, progress, fetch_chart, loads_once=not is_compared, meanwhile=prepared.prepare)
         self._parallel = parallel
         self._policy = Policy()
         # These are the loader's units, and those of its changes that no evaluation has seen yet.
@@ -134,6 +136,7 @@ class Evaluator:
                 self._results.set(entity, excerpts.quote(result))
             # What is freed here need not be looked through by the collector.
             self._index.forget()
+            self._prepared.clear()
             return self._summary()
 
     def export(
@@ -336,7 +339,7 @@ class Evaluator:
         return is_closed and isinstance(entity, NodePool | ComputeClass) and not entity.is_imported
 
     def _entities(self, obj: DeployedObject) -> list[Entity]:
-        found = entities_of(obj, self._policy.catalog)
+        found = self._prepared.take(obj, self._policy.catalog) or entities_of(obj, self._policy.catalog)
         # Custom rules can be about any kind.
         return found or ([Entity(obj)] if self._policy.custom_rules_for(obj.manifest.resource.path) else [])
 

@@ -1,10 +1,11 @@
 """Reads each file of a tree by itself."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from cachetools import LRUCache
 
+from zonewarden.catalog.catalog import Catalog
 from zonewarden.config.policy import Policy
 from zonewarden.core.parallel import cores, map_forked
 from zonewarden.core.tree import Entry, EntryKind, UnreadableFileError
@@ -33,6 +34,8 @@ _CACHED_VERSIONS = 2048
 _LARGEST_SKIPPED_PARSED = 20_000
 _FILES_PER_CHILD = 150
 _MOST_CHILDREN = 7
+# While child processes parse files, this is given each unit that is ready.
+Meanwhile = Callable[[Unit, Catalog], None]
 
 
 class FileResult(NamedTuple):
@@ -95,7 +98,8 @@ class Layout:
 
 
 class PlainFiles:
-    def __init__(self, index: TreeIndex, layout: Layout, parallel: bool) -> None:
+    def __init__(self, index: TreeIndex, layout: Layout, parallel: bool, meanwhile: Meanwhile | None = None) -> None:
+        self._meanwhile = meanwhile
         self._index = index
         self._layout = layout
         self._parallel = parallel
@@ -129,7 +133,7 @@ class PlainFiles:
                     self._set(path, earlier, (entry, unpruned))
                 else:
                     unparsed.append(path)
-        for done, (path, result) in enumerate(self._parse(unparsed, unpruned), 1):
+        for done, (path, result) in enumerate(self._parse(unparsed, unpruned, policy.catalog), 1):
             self._set(path, result, (self._index.entries[path], unpruned) if result.was_read else None)
             if done % 100 == 0 or done == len(unparsed):
                 progress(done, len(unparsed))
@@ -173,7 +177,7 @@ class PlainFiles:
         finally:
             self._links.put(link, inputs, True)
 
-    def _parse(self, paths: Sequence[str], unpruned: bool) -> Iterator[tuple[str, FileResult]]:
+    def _parse(self, paths: Sequence[str], unpruned: bool, catalog: Catalog) -> Iterator[tuple[str, FileResult]]:
         def parse(path: str) -> FileResult | None:
             try:
                 return read_alone(path, self._index.read(path), unpruned)
@@ -182,6 +186,8 @@ class PlainFiles:
 
         children = min(len(paths) // _FILES_PER_CHILD, cores() - 1, _MOST_CHILDREN) if self._parallel else 0
         for path, result in map_forked(parse, paths, children):
+            if children and self._meanwhile and result and result.unit:
+                self._meanwhile(result.unit, catalog)
             # A tree notes what it lacks, so a read that failed in a child is made again in this process.
             yield path, result or self._read_again(path, unpruned)
 

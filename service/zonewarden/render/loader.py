@@ -11,7 +11,7 @@ from zonewarden.core.foreign import MOUNTS, FindTree
 from zonewarden.core.parallel import cores, in_child
 from zonewarden.core.tree import Tree, UnreadableFileError
 from zonewarden.render.cache import Progress
-from zonewarden.render.files import Layout, PlainFiles
+from zonewarden.render.files import Layout, Meanwhile, PlainFiles
 from zonewarden.render.fragments import with_unknown_kinds_noted
 from zonewarden.render.image_tags import ImageTagEdits
 from zonewarden.render.inputs import CHART_NAME, TreeIndex, join
@@ -42,6 +42,7 @@ class Loader:
         progress: Progress | None = None,
         fetch_chart: "FetchChart | None" = None,
         loads_once: bool = False,
+        meanwhile: Meanwhile | None = None,
     ) -> None:
         """If it `loads_once`, a child process may evaluate Terraform, which a further load then has to do again."""
         self._may_fork = parallel and loads_once and cores() > 1
@@ -50,7 +51,7 @@ class Loader:
         self._progress: Progress = progress or (lambda done, total: None)
         self._index = TreeIndex()
         self._layout = Layout(self._index)
-        self._files = PlainFiles(self._index, self._layout, parallel)
+        self._files = PlainFiles(self._index, self._layout, parallel, meanwhile)
         self.image_tags = ImageTagEdits(self._index, self._files.results, self._is_computed_from)
         self._dispatcher: Dispatcher | None = None
         self._terraform: TerraformRoots | None = None
@@ -133,8 +134,8 @@ class Loader:
                 names |= claimed ^ self._claimed
                 names.update(n for n in (*rendered, *self._rendered) if rendered.get(n) != self._rendered.get(n))
                 self._rendered, self._claimed = rendered, claimed
-        units = {name: self._unit(name) for name in names}
-        noted = {name: unit and with_unknown_kinds_noted(unit, policy.catalog) for name, unit in units.items()}
+        units = ((name, self._unit(name)) for name in sorted(names))
+        noted = {name: unit and with_unknown_kinds_noted(unit, policy.catalog) for name, unit in units}
         return self._publish(noted, edited)
 
     def _is_computed_from(self, path: str) -> bool:
@@ -148,7 +149,7 @@ class Loader:
     def _note_objects(self, paths: Iterable[str]) -> bool:
         """Says whether any of these files holds an object that matters to the readers, or did."""
         found = False
-        for path in paths:
+        for path in sorted(paths):
             result = self._files.results.get(path)
             found |= self._for_readers.pop(path, None) is not None
             found |= self._readers.pop(path, None) is not None
