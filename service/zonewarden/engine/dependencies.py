@@ -1,6 +1,7 @@
 """Which checks a change can reach."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from zonewarden.model.entity import Entity
 from zonewarden.model.index import Address
@@ -9,6 +10,12 @@ from zonewarden.model.index import Address
 def text_of(path: str) -> Address:
     """A result that quotes a file rests on its text, which may change while no object does."""
     return ("text",), (path,)
+
+
+@lru_cache(maxsize=1024)
+def _first_copy(address: Address) -> Address:
+    """Most of what a check reads is read by nearly all, and each would keep an address of its own for it."""
+    return address
 
 
 class Dependencies:
@@ -24,7 +31,7 @@ class Dependencies:
         before = set(self._reads.get(entity, ()))
         self._unknown.discard(entity)
         self._drop(entity, before - reads)
-        self._reads[entity] = tuple(reads)
+        self._reads[entity] = tuple(map(_first_copy, reads))
         for address in reads - before:
             if address in self._readers:
                 self._readers[address].add(entity)

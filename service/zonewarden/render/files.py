@@ -29,7 +29,7 @@ from zonewarden.render.terraform import is_terraform_file
 from zonewarden.render.units import ANY_KIND, ANY_WORKLOAD_KIND, Unit, UnitKind, unread_file
 from zonewarden.render.unread import could_hold, is_program, kinds_in, reader_of, unread_program, unread_tool_file
 
-_CACHED_VERSIONS = 2048
+_CACHED_VERSIONS = 256
 # A larger skipped file is data, such as a dashboard, and is not parsed to see whether it is YAML.
 _LARGEST_SKIPPED_PARSED = 20_000
 _FILES_PER_CHILD = 150

@@ -38,6 +38,7 @@ class Api(NamedTuple):
 class Validator:
     def __init__(self, api: Api) -> None:
         self._api = api
+        self._visited: list[Field] = []
         self._records: list[Field] = []
         # The key is the path, so that one field gets one rejection.
         self._rejections: dict[str, Rejection] = {}
@@ -48,6 +49,9 @@ class Validator:
                 with suppress(UnknownValueError):
                     for fault in check(record):
                         self.refuse(fault)
+        # A field and its children refer to each other, and the collector is paused until the evaluation ends.
+        for field in self._visited:
+            field.children.clear()
         return iter(self._rejections.values())
 
     def refuse(self, fault: Fault) -> None:
@@ -62,6 +66,7 @@ class Validator:
         expected, value = field.schema, field.node.value
         if expected.type == "any":
             return
+        self._visited.append(field)
         if value is None and self._api.null_is_empty:
             value = "" if expected.type == "string" else {}
         if fault := value_fault(self._api.schema, field, value):
