@@ -65,6 +65,18 @@ def test_a_period_has_its_evidence_and_keeps_it(history, database, settings, git
     assert recounted == report | {"stored_at": None}
 
 
+@on_one_database
+def test_evidence_is_compressed_only_for_a_client_that_accepts_it(history, database):
+    client = TestClient(create_app(database), base_url="http://localhost")
+    accepted = {"": None, "identity": None, "br, gzip;q=0.0": None, "br, GZIP": "gzip", "gzip;q=0.5": "gzip"}
+    for offer, encoding in accepted.items():
+        reply = client.get(
+            "/api/v1/reports/period?since=2026-03-03&until=2026-03-08", headers={"Accept-Encoding": offer}
+        )
+        assert (reply.headers.get("Content-Encoding"), reply.headers["Content-Type"]) == (encoding, "application/json")
+        assert reply.text == render_report(evidence(database), "json")
+
+
 def evidence(database, scope=EVERYTHING, recount=False):
     return period_evidence(database, date(2026, 3, 3), date(2026, 3, 8), scope, recount)
 

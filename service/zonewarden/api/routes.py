@@ -9,6 +9,7 @@ from typing import Annotated, Any, get_type_hints
 from fastapi import APIRouter, Request, Response
 from sqlalchemy import Connection
 
+from zonewarden.api.gzipped import GzippedJson
 from zonewarden.api.openapi import documented_parameters, model_of
 from zonewarden.api.problems import documented
 from zonewarden.api.state import ask
@@ -37,7 +38,7 @@ from zonewarden.reports.archive import reports_page, stored_report
 from zonewarden.reports.content import Report
 from zonewarden.reports.formats import FORMATS, render_report
 from zonewarden.reports.period import FirstDay, LastDay, PeriodReport
-from zonewarden.reports.period_archive import period_evidence
+from zonewarden.reports.period_archive import gzipped_evidence, period_evidence
 from zonewarden.rules.registry import all_rules
 from zonewarden.store.database import Database
 
@@ -45,6 +46,7 @@ router = APIRouter(prefix="/api/v1", responses=documented(400, 401, 403, 404, 50
 
 # A report carries its own styles, and needs nothing else.
 _REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; frame-ancestors 'none'; sandbox"
+_REPORT_HEADERS = {"Content-Security-Policy": _REPORT_POLICY}
 _REPORT_TEXTS = ("html", "markdown", "csv")
 _Format = Annotated[str, choice_parameter("The reply's format.", "json", *_REPORT_TEXTS)]
 _Recount = Annotated[bool, boolean_parameter("Count it from today's history, in place of its stored report.")]
@@ -97,12 +99,14 @@ def _period(
 
     A past period's report is stored when it is first asked for, and never changes.
     """
+    if format == "json":
+        return lambda database: GzippedJson(gzipped_evidence(database, since, until, scope, recount), _REPORT_HEADERS)
     name = f"{since}-to-{until}"
     return lambda database: _report_response(period_evidence(database, since, until, scope, recount), format, name)
 
 
 def _report_response(report: Json, format: str, name: str) -> Response:
-    headers = {"Content-Security-Policy": _REPORT_POLICY}
+    headers = dict(_REPORT_HEADERS)
     if format == "csv":
         headers["Content-Disposition"] = f'attachment; filename="zonewarden-{name}.csv"'
     return Response(render_report(report, format), media_type=FORMATS[format], headers=headers)
