@@ -146,7 +146,7 @@ def test_an_empty_period_a_running_one_and_a_recount_are_not_stored(database, se
     assert rows(database, period_reports) == []
 
 
-def test_the_compressed_evidence_is_the_printed_one_however_it_was_stored(history, database):
+def test_the_compressed_evidence_is_the_printed_one(history, database):
     def served(recount=False):
         packed = gzipped_evidence(database, date(2026, 3, 3), date(2026, 3, 8), EVERYTHING, recount)
         return gzip.decompress(packed).decode()
@@ -154,9 +154,6 @@ def test_the_compressed_evidence_is_the_printed_one_however_it_was_stored(histor
     first, report = served(), evidence(database)
     assert first == served() == render_report(report, "json")
     assert served(recount=True) == render_report(report | {"stored_at": None}, "json")
-    with database.write() as connection:
-        connection.execute(update(period_reports).values(content=report))
-    assert (served(), evidence(database)) == (first, report)
 
 
 @on_one_database

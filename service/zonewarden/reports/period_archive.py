@@ -6,7 +6,6 @@ commit is retried, or a file gets other owners. Only a stored copy is proof agai
 
 import gzip
 import json
-from base64 import b64decode, b64encode
 from datetime import date
 from functools import cache
 
@@ -51,7 +50,7 @@ def _evidence(database: Database, since: date, until: date, scope: RepoFilter, r
     final = _gzipped(content | {"stored_at": stamp(now())})
     try:
         with database.write() as connection:
-            connection.execute(insert(period_reports).values(**key, content=b64encode(final).decode()))
+            connection.execute(insert(period_reports).values(**key, content=final))
     except IntegrityError:
         # Another process stored it first, and everybody must get the same.
         with database.read() as connection:
@@ -75,10 +74,9 @@ def _as_json(report: PeriodReport) -> Json:
     return rest | {"opened": listed(report.opened), "closed": listed(report.closed)}
 
 
-def _stored(connection: Connection, key: Json) -> Json | bytes | None:
-    """An earlier version stored the document itself."""
-    content: Json | str | None = connection.scalar(select(period_reports.c.content).filter_by(**key))
-    return b64decode(content) if isinstance(content, str) else content
+def _stored(connection: Connection, key: Json) -> bytes | None:
+    content: bytes | None = connection.scalar(select(period_reports.c.content).filter_by(**key))
+    return content
 
 
 def _gzipped(content: Json) -> bytes:

@@ -11,6 +11,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     String,
     Table,
@@ -446,7 +447,8 @@ period_reports = Table(
     *(Column(name, Date, primary_key=True) for name in ("since", "until")),
     # The repository, team or owner that it is about, or empty for the organisation.
     Column("scope", Text, primary_key=True),
-    Column("content", Document, nullable=False),
+    # The JSON that is served, compressed with gzip.
+    Column("content", LargeBinary, nullable=False),
 )
 
 # The message to one channel about one new violation.

@@ -171,7 +171,7 @@ def upgrade() -> None:
         "period_reports",
         *(sa.Column(name, sa.Date(), nullable=False) for name in ("since", "until")),
         sa.Column("scope", sa.Text(), nullable=False),
-        sa.Column("content", sa.JSON(), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("since", "until", "scope", name="pk_period_reports"),
     )
     op.create_table(
