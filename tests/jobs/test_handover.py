@@ -256,6 +256,15 @@ def test_a_waiver_follows_its_file(org, selector):
     assert [finding.rule for finding in gate(org, "app")] == [CORRELATED]
 
 
+def test_a_waiver_that_both_repositories_have_copied_is_used_in_both(org):
+    config = {".zonewarden.yaml": waiver("web")}
+    faulty_app(org, {"deploy/web.yaml": BAD} | config)
+    org.commit("gitops", deploying("app") | config)
+    org.sync()
+    with org.database.read() as connection:
+        assert [(w.repo, w.matches) for w in list_waivers(connection, RepoFilter())] == [("app", 1), ("gitops", 1)]
+
+
 def test_a_charts_waiver_does_not_cover_the_values_that_another_repository_gives_it(org):
     everything = waiver("web").replace("resource: Deployment/web, ", "")
     faulty_app(org, CHART | {"deploy/values.yaml": "zone: us-central1-b\n", ".zonewarden.yaml": everything})

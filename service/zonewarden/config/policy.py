@@ -139,13 +139,14 @@ class Policy:
         """Returns the policy with the rules of other repositories, by their names, for the files of those."""
         if not rules:
             return self
-        policy, own = self._copy(), set(self.waivers)
+        policy = self._copy()
         policy._alone, policy._inherited = (
             self,
             {repo: it for repo, it in rules.items() if any(it._replace(waivers=()))},
         )
         # The central policy may give one waiver to both repositories.
-        theirs = (w._replace(inherited_from=repo) for repo, it in rules.items() for w in it.waivers if w not in own)
+        central = {waiver for waiver in self.waivers if not waiver.is_in_config_file}
+        theirs = (w._replace(inherited_from=repo) for repo, it in rules.items() for w in it.waivers if w not in central)
         policy.waivers = (*self.waivers, *theirs)
         return policy
 

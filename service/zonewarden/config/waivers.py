@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Annotated, NamedTuple, Self
 
 from zonewarden.config.clusters import bare_name
+from zonewarden.config.files import CONFIG_NAMES
 from zonewarden.config.paths import PathPatterns
 from zonewarden.core.finding import Finding, Json
 from zonewarden.core.foreign import split_mount, split_path
@@ -29,6 +30,11 @@ class Waiver(NamedTuple):
     # The `path:line` at which it is written.
     origin: str = ""
     inherited_from: Annotated[str | None, "The repository with whose files it has come.", Layout.OPTIONAL] = None
+
+    @property
+    def is_in_config_file(self) -> bool:
+        """It is written in a file that has the name of a repository's configuration."""
+        return self.origin.rpartition(":")[0] in CONFIG_NAMES
 
     def is_active(self, day: date) -> bool:
         return day <= self.expires

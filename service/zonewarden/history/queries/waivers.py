@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 
 from sqlalchemy import Connection, select
 
-from zonewarden.config.files import CONFIG_NAMES
 from zonewarden.config.waivers import Waiver
 from zonewarden.core.errors import ConfigError
 from zonewarden.history.policies import policy_in_force, stored_policy
@@ -48,7 +47,7 @@ def list_waivers(
         """What a waiver matches in the repositories that inherit it counts for the one that has written it."""
         if waiver.inherited_from:
             repo, waiver = ids[waiver.inherited_from], waiver._replace(inherited_from=None)
-        is_own = waiver not in central and waiver.origin.rpartition(":")[0] in CONFIG_NAMES
+        is_own = waiver not in central and waiver.is_in_config_file
         return repo if is_own else None, waiver
 
     written = ((repo, w) for repo in in_scope & waivers.keys() for w in waivers[repo].waivers if not w.inherited_from)
@@ -59,9 +58,8 @@ def list_waivers(
     for repo, numbers in _matches(connection, view):
         if repo in waivers:
             counted = zip(waivers[repo].waivers, numbers, strict=True)
-            # Two waivers that are alike in everything are one entry.
-            for waiver, number in {w: number for w, number in counted if number and is_listed(repo, w)}.items():
-                matches[entry(repo, waiver)] += number
+            # Two waivers that are alike in everything are one entry. The first is the one that is not inherited.
+            matches.update(dict(reversed([(entry(repo, w), n) for w, n in counted if n and is_listed(repo, w)])))
     items = [
         WaiverStatus(*names.get(repo, (None, None)), waiver, _status(waiver, view.day), number, central.get(waiver))
         for (repo, waiver), number in matches.items()
