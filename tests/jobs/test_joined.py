@@ -365,3 +365,23 @@ def test_a_part_that_is_stored_again_while_it_is_pruned_stays(database):
     with database.write() as connection:
         delete_parts(connection, unused)
         assert load_parts(connection, ["again", "once"]) == {"again": "a"}
+
+
+def test_the_last_good_commit_replaces_a_tip_that_was_evaluated_alone(org, worker):
+    org.platform(APART)
+    org.commit("app", {"README.md": "Notes."})
+    _, app = org.track()
+    poll(org.database, org.settings, app)
+    worker.drain()
+    good = org.commit("app", {"web.yaml": deployment()})
+    org.commit("app", {".zonewarden.yaml": "wrong: true"})
+    for repo_id in org.track():
+        poll(org.database, org.settings, repo_id)
+    while Joiner(org.database).advance() or worker.run_one():
+        worker.run_one()
+        for tip in rows(org.database, tips, tips.c.seq > 0):
+            numbered = rows(
+                org.database, evaluations, evaluations.c.repo_id == tip.repo_id, evaluations.c.seq == tip.seq
+            )
+            assert [row.commit for row in numbered] == [tip.commit]
+    assert [tip.commit for tip in rows(org.database, tips, tips.c.repo_id == app)] == [good]

@@ -191,8 +191,10 @@ class EvaluationPlanner:
         was_waiting = bool(self._connection.execute(early).rowcount)
         # One job runs a short history with its tip. With more repositories than a worker keeps, two would both be cold.
         self._needs_tip = was_waiting and (seq > SHORT_HISTORY or self._held_seq is not None)
-        stored = update(tips).where(tips.c.repo_id == self._repo.id, tips.c.seq >= self._repo.held_seq)
-        self._connection.execute(stored.values(seq=seq, policy_digest=PROVISIONAL))
+        held = (tips.c.repo_id == self._repo.id) & (tips.c.seq >= self._repo.held_seq)
+        if commit := self._connection.scalar(select(tips.c.commit).where(held)):
+            moved = max((row["seq"] for row in self._added if row["commit"] == commit), default=0)
+            self._connection.execute(update(tips).where(held).values(seq=moved, policy_digest=PROVISIONAL))
 
     def _recent(self, chain: Sequence[Commit]) -> Sequence[Commit]:
         """Goes as far back as was asked for. The last commit before `since` is the baseline."""
@@ -260,6 +262,8 @@ def plan_last_good_tip(connection: Connection, repo: Row) -> None:
     if connection.scalar(ours.filter_by(state=EvaluationState.FAILED)) != repo.planned_seq:
         return
     good = connection.scalar(ours.filter_by(state=EvaluationState.DONE)) or 0
+    # A commit may fail only once it sees the other repositories, so a tip that did not see them gives way.
+    connection.execute(update(tips).filter_by(repo_id=repo.id, policy_digest=PROVISIONAL).values(seq=0))
     if good > (connection.scalar(select(tips.c.seq).filter_by(repo_id=repo.id)) or 0):
         add_job(connection, repo.id, JobKind.TIP, good, good, repo.engine, 0)
 
