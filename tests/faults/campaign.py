@@ -119,7 +119,7 @@ class Campaign:
         with self.cluster.database.read() as connection:
             found = all_violations(connection, ViolationFilter(state="all", rule="ha-single-zone"))
             carts = [(v.repo, v.state, v.opened.repo) for v in found if v.repo in self.joined]
-        assert carts == [("app" if self.joined["gitops"].commits % 2 else "gitops", "open", "app")]
+        assert carts == [("app" if self.joined["gitops"].commits % 2 else "gitops", "open", "app")], carts
 
     def _check_derived(self):
         """The pollers have been counting and pruning through every fault."""

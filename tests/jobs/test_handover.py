@@ -1,5 +1,6 @@
 """A violation keeps its id, age, author and waivers when another repository starts or ceases to deploy its file."""
 
+import os
 import shutil
 from datetime import timedelta
 from random import Random
@@ -10,7 +11,7 @@ from sqlalchemy import update
 from tests.scanner.samples import waiver
 from tests.support import pipeline
 from tests.support.joined import APPLICATION, deploying, gate
-from tests.support.manifests import APART, BAD, CORRELATED, GOOD, TOGETHER, deployment
+from tests.support.manifests import APART, BAD, CORRELATED, GOOD, ON_PROD, TOGETHER, deployment
 from tests.support.records import rows
 from tests.support.repos import FIRST_DAY
 from tests.support.totals import Listed
@@ -28,8 +29,10 @@ from zonewarden.jobs.repos import untrack
 from zonewarden.reports.alerts import send_alerts
 from zonewarden.reports.channels import Channel
 from zonewarden.reports.period import period_report
-from zonewarden.store.tables import evaluations, jobs
+from zonewarden.store.columns import now
+from zonewarden.store.tables import evaluations, jobs, repos
 
+SEEDS = int(os.environ.get("HISTORY_SEEDS", "5"))
 NOTES = {"README.md": "Notes."}
 CHART = {
     "deploy/Chart.yaml": "apiVersion: v2\nname: web\nversion: 1.0.0\n",
@@ -307,6 +310,29 @@ def test_nothing_is_handed_over_while_the_source_cannot_be_fetched(org):
     assert (open_now(org), len(listed(org))) == ([("gitops", False, *identity(before))], 1)
 
 
+@pytest.mark.parametrize("waiting", ["export", "run"])
+@pytest.mark.parametrize("is_long", [False, True])
+def test_a_job_waits_for_a_tree_unless_the_outage_is_long(org, worker, waiting, is_long):
+    faulty_app(org)
+    org.sync()
+    (before,) = listed(org)
+    org.commit("gitops", deploying("app"))
+    _, gitops = org.track()
+    poll(org.database, org.settings, gitops)
+    while Joiner(org.database).advance() and waiting not in {job.kind for job in rows(org.database, jobs)}:
+        worker.drain()
+    shutil.move(org.folder / "app", org.folder / "away")
+    with org.database.write() as connection:
+        connection.execute(update(repos).values(polled_at=now() - timedelta(hours=2 * is_long)))
+    worker.drain()
+    errors = [repo.work_error for repo in rows(org.database, repos, repos.c.id == gitops)]
+    assert errors == [None if is_long else "it deploys files of app, which cannot be fetched or read"]
+    if not is_long:
+        shutil.move(org.folder / "away", org.folder / "app")
+        assert org.sync() == {}
+        assert (open_now(org), len(listed(org))) == ([("gitops", False, *identity(before))], 1)
+
+
 @pytest.mark.parametrize("failing", ["app", "gitops"])
 def test_an_invalid_configuration_on_either_side_changes_nothing(org, failing):
     faulty_app(org, {"deploy/web.yaml": BAD, ".zonewarden.yaml": waiver("web")})
@@ -445,3 +471,46 @@ def test_the_gate_names_the_repository_whose_configuration_is_invalid(org):
     org.commit("gitops", deploying("app"))
     with pytest.raises(ConfigError, match=r"^app:\.zonewarden\.yaml:1"):
         gate(org, "gitops")
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, SEEDS))])
+def test_outages_at_any_moment_leave_one_violation(org, worker, seed):
+    random, linker = Random(seed), HandoverLinker(org.database)
+    cart = {"deploy/cart.yaml": deployment("cart", "us-central1-a")}
+    culprit = org.commit("app", ON_PROD | cart | {"web.yaml": deployment(compute_class="general")})
+    org.commit("gitops", NOTES)
+    org.platform(APART)
+    org.sync()
+    ids, away = dict(zip(org.repos, org.track(), strict=True)), set()
+
+    def commit():
+        name = random.choice(["gitops", "gitops", "platform"])
+        is_odd = org.repos[name].commits % 2
+        if name == "gitops" and name not in away:
+            org.commit(name, {"web.yaml": APPLICATION if is_odd else None})
+        elif name not in away:
+            org.platform(TOGETHER if is_odd else APART)
+
+    def move(name):
+        folders = org.folder / name, org.folder / f"{name}-away"
+        shutil.move(*(folders[::-1] if name in away else folders))
+        away.symmetric_difference_update({name})
+
+    def run_job():
+        with org.database.write() as connection:
+            for job in rows(org.database, jobs):
+                due = update(jobs).filter_by(id=job.id)
+                connection.execute(due.values(priority=random.randrange(9), available_at=FIRST_DAY))
+        worker.run_one()
+
+    actions = [commit, linker.link_due, lambda: move(random.choice([*sorted(away) * 2, *ids]))]
+    actions += [lambda: poll(org.database, org.settings, random.choice([*ids.values()]))] * 3
+    actions += [lambda: Joiner(org.database).advance(), run_job] * 2
+    for _ in range(80):
+        random.choice(actions)()
+    for name in sorted(away):
+        move(name)
+    assert org.sync() == {}
+
+    found = [(v.repo, v.state, v.unverified, v.opened.commit) for v in listed(org, rule="ha-single-zone")]
+    assert found == [("app" if org.repos["gitops"].commits % 2 else "gitops", "open", False, culprit)]

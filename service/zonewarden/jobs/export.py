@@ -76,6 +76,8 @@ class ExportRun(JobRun):
                 versions.append(ExportVersion(step.repo, step.seq, export))
         if evaluator.tree.lacks_objects and holds_own_copy:
             raise MissingObjectError("objects are missing from the Git repository")
+        if self._others.interrupted:
+            self._wait_for_trees({repo.name for repo in self._by_address.values() if _is_failing(repo)})
         if (evaluator.interrupted or self._others.interrupted) and self._job.error != INTERRUPTED:
             raise InterruptedEvaluationError(INTERRUPTED)
         with self._database.write() as connection:
@@ -98,7 +100,7 @@ class ExportRun(JobRun):
         self._texts.update((parts[key], text) for key, text in export.items())
         pins = {tree_key(*pair): self._asked.get(tree_key(*pair)) for pair in trees}
         others = filter(None, (self._by_address.get(pair[0]) for pair in trees if pins[tree_key(*pair)]))
-        unavailable = frozenset(other.name for other in others if other.poll_error or other.work_error)
+        unavailable = frozenset(other.name for other in others if _is_failing(other))
         return StoredExport(parts, named, pins, unavailable=unavailable)
 
     def _find_tree(self, address: str, revision: str) -> ForeignTree | None:
@@ -137,3 +139,7 @@ class ExportRun(JobRun):
         if not is_held(connection, self._job):
             raise LeaseLostError
         connection.execute(update(exports).filter_by(repo_id=self.repo.id).values(task=to_json(task)))
+
+
+def _is_failing(repo: Row) -> bool:
+    return bool(repo.poll_error or repo.work_error)

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -41,6 +41,10 @@ class InterruptedEvaluationError(Exception):
     """A renderer was cut short."""
 
 
+class UnavailableError(Exception):
+    """Something that the job needs cannot be had just now, through no fault of its commits."""
+
+
 @dataclass(eq=False)
 class JobRun:
     """What a worker hands to every kind of job."""
@@ -54,6 +58,12 @@ class JobRun:
 
     def __post_init__(self) -> None:
         """Reads what the job is to do. Raises `LeaseLostError` if that is gone."""
+
+    def _wait_for_trees(self, known_to_fail: Collection[str] = ()) -> None:
+        """Joining takes it that the job saw each tree of a sound repository, and hands violations over on that."""
+        if awaited := self._others.awaited().difference(known_to_fail):
+            self._checkpoint()
+            raise UnavailableError(f"it deploys files of {min(awaited)}, which cannot be fetched or read")
 
 
 class EvaluationRun(JobRun):
@@ -167,11 +177,12 @@ class EvaluationRun(JobRun):
         return self._result(evaluator, row, former, continuous=False)[0]
 
     def _refuse_local_failure(self, evaluator: RepoEvaluator, row: Row) -> None:
-        """Raises if Git objects were missing or a renderer was interrupted, since another try may do better."""
+        """Raises if objects or a tree were missing, or a renderer was interrupted: another try may do better."""
         if evaluator.tree.lacks_objects and (
             self._holds_own_copy or not evaluator.tree.repository.has_commit(row.commit)
         ):
             raise MissingObjectError("objects are missing from the Git repository")
+        self._wait_for_trees()
         is_interrupted = evaluator.interrupted or self._others.interrupted
         if is_interrupted:
             self._checkpoint()

@@ -26,7 +26,7 @@ from zonewarden.jobs.joining import if_remote_hangs
 from zonewarden.jobs.limits import SetDeadline
 from zonewarden.jobs.others import OtherRepos
 from zonewarden.jobs.queue import Job, LeaseLostError
-from zonewarden.jobs.run import EvaluationRun, InterruptedEvaluationError
+from zonewarden.jobs.run import EvaluationRun, InterruptedEvaluationError, UnavailableError
 from zonewarden.settings import Settings
 from zonewarden.store.columns import now
 from zonewarden.store.database import Database, DatabaseUnavailableError
@@ -39,10 +39,6 @@ _TICK_SECONDS = 0.5
 
 class _Stopping(BaseException):
     """It unwinds an evaluation. It is no `Exception`, which the engine would turn into a coverage gap."""
-
-
-class _UnavailableError(Exception):
-    """Something that the job needs cannot be had just now, through no fault of its commits."""
 
 
 class Worker:
@@ -84,7 +80,7 @@ class Worker:
             except (SystemExit, KeyboardInterrupt):
                 self._hand_back(job)
                 raise
-            except _UnavailableError as error:
+            except UnavailableError as error:
                 self._hand_back(job, unavailable=error)
             except (ZonewardenError, InterruptedEvaluationError) as error:
                 self._hand_back(job, failure=str(error))
@@ -96,7 +92,7 @@ class Worker:
                 # Only the kind of error is stored: its text could quote a Secret.
                 crash = f"zonewarden crashed with {type(error).__name__}"
                 even_giving_up = job.failures >= queue.MOST_TRIES
-                self._hand_back(job, crash, _UnavailableError(crash) if even_giving_up else None)
+                self._hand_back(job, crash, UnavailableError(crash) if even_giving_up else None)
         return True
 
     @property
@@ -165,7 +161,7 @@ class Worker:
             self._lease_lost = not queue.renew(self._database, job, self._settings.lease_seconds)
             self._renewed_at = time.monotonic()
 
-    def _hand_back(self, job: Job, failure: str | None = None, unavailable: _UnavailableError | None = None) -> None:
+    def _hand_back(self, job: Job, failure: str | None = None, unavailable: UnavailableError | None = None) -> None:
         """Waits a while for a database that is away, since a lease that runs out counts against the commit."""
         if self._stopping():
             failure = unavailable = None
@@ -179,7 +175,7 @@ class Worker:
                     raise
                 time.sleep(_TICK_SECONDS)
 
-    def _release(self, job: Job, failure: str | None, unavailable: _UnavailableError | None) -> None:
+    def _release(self, job: Job, failure: str | None, unavailable: UnavailableError | None) -> None:
         with self._database.write() as connection:
             repo = lock_repo(connection, job.repo_id)
             held = queue.hand_back(connection, job, self._lease_third if unavailable else 0, failure)
@@ -206,4 +202,4 @@ def _no_fault_of_the_commit() -> Iterator[None]:
     except DatabaseUnavailableError:
         raise
     except (ZonewardenError, OSError) as error:
-        raise _UnavailableError(str(error)) from error
+        raise UnavailableError(str(error)) from error
