@@ -2,8 +2,10 @@ import json
 import os
 import pty
 import re
+import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -155,6 +157,13 @@ def test_bad_input_gets_one_sentence_and_status_2(git_repo, words, complaint):
     done = run("scan", *words, cwd=git_repo.path, input="")
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert complaint in done.stderr
+
+
+def test_a_parent_that_ignores_its_children_changes_nothing(folder):
+    write(folder, {f"more/{number}.yaml": correlated(f"web-{number}") for number in range(1100)})
+    ignore = partial(signal.signal, signal.SIGCHLD, signal.SIG_IGN)
+    done = subprocess.run([COMMAND, "scan", folder, "--fail-on", "never"], capture_output=True, preexec_fn=ignore)
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 def test_a_reader_that_stops_early_changes_neither_status_nor_stderr(folder):

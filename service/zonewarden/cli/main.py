@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import signal
 from typing import Any
 
 import click
@@ -64,3 +65,6 @@ class LazyGroup(click.Group):
 @click.version_option(package_name="zonewarden")
 def main() -> None:
     """Find GKE placement and reservation mistakes in Git, and keep their history."""
+    # A parent may have passed on its ignoring of this signal, and then no child's exit status could be read.
+    if hasattr(signal, "SIGCHLD") and signal.getsignal(signal.SIGCHLD) is signal.SIG_IGN:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
