@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 
 from zonewarden.core.tree import EntryKind, UnreadableFileError
 from zonewarden.parse.manifest import VALUES_KIND
+from zonewarden.parse.yaml.scalars import resolve
 from zonewarden.render.files import FileResult
 from zonewarden.render.inputs import KUSTOMIZATION_NAMES, TreeIndex, name_of
 from zonewarden.render.targets.target import matters_to_readers
@@ -14,12 +15,7 @@ _END = rb"(?=[\"']?(?: +#.*)?\r?$)"
 _IMAGE_TAG = re.compile(
     rb"^([ -]*+image: ++[\"']?(?>(?:[\w.:-]++/){0,99})[\w.-]++:)\w[\w.:@-]*+(?<!:)" + _END, re.MULTILINE
 )
-# Kustomize refuses a tag that YAML reads as a number.
-_NEW_TAG = re.compile(
-    rb"^([ -]*+newTag: ++(?:[\"']|(?!(?:\d*+\.?\d*+(?:[eE]-?\d+)?|0[xob]\w+|(?i:true|false|null))\s)))\w[\w.-]*+"
-    + _END,
-    re.MULTILINE,
-)
+_NEW_TAG = re.compile(rb"^([ -]*+newTag: ++([\"']?))(\w[\w.-]*+)" + _END, re.MULTILINE)
 
 
 class ImageTagEdits:
@@ -68,4 +64,11 @@ class ImageTagEdits:
             text = self._index.read(path) + b"\n"
         except UnreadableFileError:
             return None
-        return hashlib.sha256((_NEW_TAG if is_kustomization else _IMAGE_TAG).sub(b"\\1\0", text)).digest()
+        rest = _NEW_TAG.sub(_without_new_tag, text) if is_kustomization else _IMAGE_TAG.sub(b"\\1\0", text)
+        return hashlib.sha256(rest).digest()
+
+
+def _without_new_tag(line: re.Match[bytes]) -> bytes:
+    """Kustomize refuses a tag that YAML reads as anything but text, so such a tag stays."""
+    start, quote, tag = line.groups()
+    return start + b"\0" if quote or isinstance(resolve(tag.decode()), str) else line[0]
