@@ -27,8 +27,18 @@ def test_a_new_tag_changes_no_unit_but_any_other_edit_does(path, text):
     assert after(BASE, path, text, ["v1", "v2", "v3"], CUSTOM)[1]
 
 
-def test_a_tag_that_kustomize_refuses_is_noticed():
-    assert after(BASE, "base/kustomization.yaml", ROOT, ["v1", "v2", "1.10"])[1]["base"].gaps
+@pytest.mark.parametrize("tag", ["1.10", "2026_12_01", "089", "1e3", "0x1F", "yes", "n"])
+def test_a_tag_that_kustomize_refuses_is_noticed(tag):
+    assert after(BASE, "base/kustomization.yaml", ROOT, ["v1", "v2", tag])[1]["base"].gaps
+
+
+def test_a_tag_that_a_root_carries_into_a_declaration_is_followed():
+    root = "resources: [app.yaml]\npatches: [{path: patch.yaml, target: {kind: Application}}]"
+    patch = POD.partition("spec:")[0] + "spec:\n  source:\n    helm:\n      valuesObject:\n        image: app:TAG\n"
+    files = WEB_CHART | {"apps/kustomization.yaml": root, "apps/app.yaml": APPLICATION}
+    files["c/templates/web.yaml"] = WEB.replace("blue", "{{ .Values.image }}")
+    release = after(files, "apps/patch.yaml", patch, ["v1", "v2", "v3"])[1]["c (Application/web in apps)"]
+    assert pod(release)["nodeSelector"]["pool"].value == "app:v3"
 
 
 def test_a_chart_sees_every_tag():

@@ -3,12 +3,12 @@ import random
 
 import pytest
 
-from tests.render.repos import BASE, CHART, SUBMODULE, TEMPLATE, WEB, Link, comparable, patch, pod, tree_of
-from tests.render.targets.declarations import REMOTE_CHART, URL, application, flux, manifest, text
+from tests.render.repos import BASE, CHART, SUBMODULE, TEMPLATE, WEB, Link, comparable, load, patch, pod, tree_of
+from tests.render.targets.declarations import REMOTE_CHART, URL, WEB_CHART, WEB_ROOT, application, flux, manifest, text
 from zonewarden.config.clusters import ClusterConfig
 from zonewarden.config.policy import HelmEntry, Policy
 from zonewarden.parse.node import descendants
-from zonewarden.render import sandbox
+from zonewarden.render import sandbox, worklist
 from zonewarden.render.loader import Loader
 from zonewarden.render.sandbox import Renderer
 
@@ -84,7 +84,35 @@ GITOPS_VERSIONS = {
 }
 
 
-@pytest.mark.parametrize("versions", [VERSIONS, GITOPS_VERSIONS], ids=["renderers", "gitops"])
+def edits_of(text):
+    """Most leave it the same object, so that only its render is repeated."""
+    return [*(text.replace("blue", pool) for pool in ("blue", "red", "green", "${pool}")), "\n" + text]
+
+
+def from_sources(*paths):
+    sources = [{"repoURL": URL, "path": path} for path in paths]
+    return manifest("Application", "both", spec={"destination": {"name": "eu"}, "sources": sources})
+
+
+CART = WEB.replace("{name: web}", "{name: cart}")
+EDITED_VERSIONS = {
+    "apps/one.yaml": [application("one", path="plain") + application("two", "eu", path="plain")],
+    "apps/both.yaml": [from_sources("plain", "prod"), from_sources("c", "other")],
+    "apps/flux.yaml": [flux("prod", "prod", **SETTINGS)],
+    "plain/web.yaml": [*edits_of(WEB), *edits_of(f"{WEB}---\n{CART}")],
+    "other/web.yaml": [*edits_of(CART), *edits_of(f"{SELECTING}---\n{CART}")],
+    "prod/kustomization.yaml": [
+        f"resources: [web.yaml]\nconfigMapGenerator: [{{name: s, envs: [env]}}]\n#{n}" for n in "ab"
+    ],
+    "prod/env": ["pool=a", "pool=b"],
+    "prod/web.yaml": [*edits_of(WEB), CART],
+    "c/Chart.yaml": [CHART, CHART + "type: library"],
+    "c/values.yaml": edits_of("nodeSelector: {pool: blue}"),
+    "c/templates/web.yaml": [TEMPLATE, "\n" + TEMPLATE],
+}
+
+
+@pytest.mark.parametrize("versions", [VERSIONS, GITOPS_VERSIONS, EDITED_VERSIONS], ids=["renderers", "gitops", "edits"])
 @pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 10))])
 def test_following_changes_equals_loading_afresh(versions, seed, monkeypatch):
     monkeypatch.setattr(sandbox, "Renderer", lambda fetch_chart: _RENDERER)
@@ -100,6 +128,25 @@ def test_following_changes_equals_loading_afresh(versions, seed, monkeypatch):
         expected = {name: comparable(unit) for name, unit in fresh.load(tree, policy, None).items()}
         assert {name: comparable(unit) for name, unit in units.items() if unit} == expected
         assert (loader.files, loader.skipped) == (fresh.files, fresh.skipped)
+
+
+@pytest.mark.parametrize(
+    "declaration", ["", application(path="web"), flux("web", "web")], ids=["none", "argocd", "flux"]
+)
+@pytest.mark.parametrize(
+    ("files", "path"),
+    [({"web/web.yaml": WEB}, "web/web.yaml"), (WEB_ROOT, "web/web.yaml"), (WEB_CHART, "web/values.yaml")],
+    ids=["plain", "root", "chart"],
+)
+def test_an_edit_of_an_object_needs_no_pass_through_all_that_is_deployed(declaration, files, path, monkeypatch):
+    loader, files = Loader(), BASE | files | {"app.yaml": declaration}
+    units = loader.load(tree_of(files), Policy())
+    files[path] = files[path].replace("pool: ", "pool: new-")
+    expected = {name: comparable(unit) for name, unit in load(files).items()}
+    monkeypatch.delattr(worklist, "deployed_units")
+    changes = loader.load(tree_of(files), Policy(), [path])
+    assert changes
+    assert {name: comparable(unit) for name, unit in (units | changes).items()} == expected
 
 
 @pytest.mark.parametrize("instead", [Link("other"), SUBMODULE])

@@ -39,10 +39,10 @@ class Memo(Generic[Key, Result]):
         """Returns the results that rest on a file's contents."""
         return [self._results[key][1] for key in self._watchers.get(path, ())]
 
-    def expire(self, changed: Iterable[str]) -> set[Key]:
-        """Forgets the results that these changes outdate, and returns their keys."""
+    def expire(self, changed: Iterable[str]) -> dict[Key, Result]:
+        """Forgets the results that these changes outdate, and returns them."""
         if not self._results:
-            return set()
+            return {}
         lookups = {*changed}
         folders = {folder + "/" for path in lookups for folder in folders_above(path)}
         lookups |= folders | {path + KIND_SUFFIX for path in lookups}
@@ -50,9 +50,10 @@ class Memo(Generic[Key, Result]):
         for lookup in lookups & self._watchers.keys():
             now = self._index.observe(lookup)
             outdated.update(key for key in self._watchers[lookup] if self.inputs(key).seen[lookup] != now)
+        expired = {key: self._results[key][1] for key in outdated}
         for key in outdated:
             self.forget(key)
-        return outdated
+        return expired
 
     def put(self, key: Key, inputs: Inputs, result: Result) -> None:
         self.forget(key)

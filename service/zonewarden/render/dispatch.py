@@ -2,7 +2,8 @@
 
 import re
 import threading
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from zonewarden.core.foreign import MOUNTS
 from zonewarden.core.parallel import cores
 from zonewarden.core.records import checksum
 from zonewarden.parse.manifest import VALUES_KIND, Manifest
-from zonewarden.parse.node import Node, descendants, scalar_text
+from zonewarden.parse.node import Node, descendants, is_identical, scalar_text
 from zonewarden.render.cache import Memo, Progress
 from zonewarden.render.files import PlainFiles, read_alone
 from zonewarden.render.helm.build import build_release
@@ -32,6 +33,7 @@ from zonewarden.render.targets.target import (
     Rendered,
     Source,
     Target,
+    declares_targets,
     matters_to_readers,
     short_name,
 )
@@ -78,6 +80,16 @@ class Output(NamedTuple):
     for_readers: tuple[Manifest, ...]
 
 
+# This is what a render depends on besides its target and its files.
+_Settings = str | bool | Unit | None
+
+
+class _Kept(NamedTuple):
+    target: Target
+    settings: _Settings
+    output: Output
+
+
 class ChartFacts(NamedTuple):
     is_library: bool = False
     # The folders of the charts that it depends on by path.
@@ -102,10 +114,14 @@ class Dispatcher:
         self._kustomizations: Memo[str, Kustomization | None] = Memo(index)
         self._charts: Memo[str, ChartFacts] = Memo(index)
         self._readings: Memo[tuple[Declaration, str], Reading] = Memo(index)
-        self._outputs: Memo[Hashable, Output] = Memo(index)
-        # The files that the present DIRECTORY targets name.
-        self.plain_files: set[str] = set()
-        self._named_files: set[str] = set()
+        self._outputs: Memo[bytes, _Kept] = Memo(index)
+        # Each file that the present DIRECTORY targets name has their digests.
+        self._plain_files: dict[str, set[bytes]] = {}
+        self._named_files: dict[str, set[bytes]] = defaultdict(set)
+        # These are the results that the last changes outdated.
+        self._expired_kustomizations: dict[str, Kustomization | None] = {}
+        self._expired_charts: dict[str, ChartFacts] = {}
+        self._expired_outputs: dict[bytes, _Kept] = {}
         self._memos = (self._kustomizations, self._charts, self._readings, self._outputs)
 
     @property
@@ -113,20 +129,45 @@ class Dispatcher:
         return any(memo.has_interrupted for memo in self._memos)
 
     def expire(self, changed: Collection[str]) -> bool:
-        """Forgets what the changes reach, and says whether they reach anything."""
-        return sum(len(memo.expire(changed)) for memo in self._memos) > 0
+        """Forgets what the changes reach, and says whether a declaration has to be read again."""
+        self._expired_kustomizations = self._kustomizations.expire(changed)
+        self._expired_charts = self._charts.expire(changed)
+        self._expired_outputs = self._outputs.expire(changed)
+        return bool(self._readings.expire(changed))
+
+    def render_edits(self, files: Iterable[str], policy: Policy) -> dict[bytes, tuple[Unit, Unit]] | None:
+        """Renders again what has expired or deploys one of these files, and returns its unit before and after.
+
+        It returns None if the edits may change what is deployed, and not only what the objects say.
+        """
+        if any(self.chart(folder) != facts for folder, facts in self._expired_charts.items()):
+            return None
+        if any(_outline(self.kustomization(p)) != _outline(old) for p, old in self._expired_kustomizations.items()):
+            return None
+        keys = {key for path in files for key in self._plain_files.get(path, ())}
+        due = sorted(
+            ({key: self._outputs[key] for key in keys if key in self._outputs} | self._expired_outputs).items()
+        )
+        outputs = self.render([(key, kept.target) for key, kept in due], policy) if due else []
+        pairs = {key: (kept.output, output) for (key, kept), output in zip(due, outputs, strict=True)}
+        if all(_deploys_the_same(*pair) for pair in pairs.values()):
+            return {key: (old.unit, new.unit) for key, (old, new) in pairs.items()}
+        return None
 
     def is_template_input(self, path: str) -> bool:
-        """Says whether a chart or a tool's own templates have read the file, and so may act on any of its text."""
+        """Says whether a chart or a tool's own templates may act on any of the file's text.
+
+        A root may carry the text of any of its files into a declaration, and so into a chart's values.
+        """
         return bool(self._readings.made_from(path)) or any(
-            unit.kind is UnitKind.HELM or CHART_NAME in map(name_of, used)
-            for unit, used, _ in self._outputs.made_from(path)
+            unit.kind is UnitKind.HELM or CHART_NAME in map(name_of, used) or any(map(declares_targets, for_readers))
+            for _, _, (unit, used, for_readers) in self._outputs.made_from(path)
         )
 
     def forget_unused(self) -> None:
         for memo in self._memos:
             memo.forget_unused()
-        self.plain_files, self._named_files = self._named_files, set()
+        self._plain_files, self._named_files = self._named_files, defaultdict(set)
 
     def kustomization(self, path: str, dependent: Inputs | None = None) -> Kustomization | None:
         """Whatever is made through `dependent` depends on the kustomization's files from now on."""
@@ -154,12 +195,15 @@ class Dispatcher:
 
     def render(self, targets: Sequence[tuple[bytes, Target]], policy: Policy) -> list[Output]:
         """Takes each target with its digest, and returns the outputs in the same order."""
-        keys = [(key, self._settings(target, policy)) for key, target in targets]
-        due = {key: target for key, (_, target) in zip(keys, targets, strict=True) if key not in self._outputs}
+        due = {}
+        for key, target in targets:
+            settings = self._settings(key, target, policy)
+            if key not in self._outputs or self._outputs[key].settings != settings:
+                due[key] = target, settings
 
-        def run(key: tuple[bytes, str | bool | Unit | None]) -> tuple[Inputs, Output]:
+        def run(key: bytes) -> tuple[Inputs, _Kept]:
             inputs = Inputs(self._index)
-            return inputs, self._output(inputs, due[key], key[1])
+            return inputs, _Kept(*due[key], self._output(inputs, *due[key]))
 
         with ThreadPoolExecutor(self._threads) as pool:
             # Without threads, a signal that ends a worker's job reaches the render at once.
@@ -167,20 +211,20 @@ class Dispatcher:
             for done, (key, result) in enumerate(zip(due, results, strict=True), 1):
                 self._outputs.put(key, *result)
                 self._progress(done, len(due))
-        return [self._outputs[key] for key in keys]
+        return [self._outputs[key].output for key, _ in targets]
 
-    def _settings(self, target: Target, policy: Policy) -> str | bool | Unit | None:
-        """Returns what a render depends on besides its target and its files."""
+    def _settings(self, key: bytes, target: Target, policy: Policy) -> _Settings:
         if target.kind is UnitKind.HELM:
             return _cluster_version(target, policy)
         if target.kind is UnitKind.KUSTOMIZE:
             # A ConfigMap in a declared root may hold another declaration's values, so nothing is pruned.
             return bool(policy.custom_rules or target.declared_at)
-        self._named_files.update(target.resources or ())
+        for path in target.resources or ():
+            self._named_files[path].add(key)
         result = self._files.results.get(target.resources[0]) if target.resources else None
         return result.unit if result else None
 
-    def _output(self, inputs: Inputs, target: Target, settings: str | bool | Unit | None) -> Output:
+    def _output(self, inputs: Inputs, target: Target, settings: _Settings) -> Output:
         if target.kind is UnitKind.HELM:
             unit, used = build_release(inputs, self._renderer, target, settings if isinstance(settings, str) else None)
         elif target.kind is UnitKind.KUSTOMIZE:
@@ -198,6 +242,23 @@ class Dispatcher:
         if any(MOUNTS in gap.path or MOUNTS in gap.reason for gap in unit.gaps):
             unit = unit._replace(gaps=tuple(map(unit.with_own_path, unit.gaps)))
         return Output(unit, used, tuple(filter(matters_to_readers, unit.objects)))
+
+
+def _outline(kustomization: Kustomization | None) -> tuple[set[str], bool] | None:
+    """This is all that decides which kustomizations are roots, and their order."""
+    return (kustomization.used, kustomization.declares_targets) if kustomization else None
+
+
+def _deploys_the_same(old: Output, new: Output) -> bool:
+    return (
+        (old.used, old.unit._replace(objects=())) == (new.used, new.unit._replace(objects=()))
+        and [one.resource for one in old.unit.objects] == [one.resource for one in new.unit.objects]
+        and len(old.for_readers) == len(new.for_readers)
+        and all(
+            one._replace(root=other.root) == other and is_identical(one.root, other.root)
+            for one, other in zip(old.for_readers, new.for_readers, strict=True)
+        )
+    )
 
 
 def _reading(declaration: Declaration, context: ReaderContext) -> Reading:

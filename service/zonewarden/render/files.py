@@ -114,7 +114,7 @@ class PlainFiles:
     def update(self, paths: set[str], policy: Policy, progress: Progress) -> set[str]:
         """Looks at these paths again, and returns those whose result may have changed."""
         unpruned, unparsed, has_earlier = bool(policy.custom_rules), [], bool(self._earlier)
-        paths = paths | self._links.expire(paths)
+        paths = paths | self._links.expire(paths).keys()
         for path in sorted(paths):
             self._links.forget(path)
             entry = self._index.entries.get(path)

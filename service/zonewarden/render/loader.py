@@ -21,7 +21,7 @@ from zonewarden.render.targets.target import (
     matters_to_readers,
     selects_clusters,
 )
-from zonewarden.render.units import Unit, UnitChanges, UnitKind
+from zonewarden.render.units import Deployed, Unit, UnitChanges, UnitKind
 
 if TYPE_CHECKING:
     from zonewarden.render.dispatch import Dispatcher
@@ -62,9 +62,7 @@ class Loader:
         self._declaring: set[str] = set()
         # These files are no manifests, and their content calls for a reader.
         self._readers: dict[str, str] = {}
-        # The rendered units by name, and the files that are judged only as a part of them.
-        self._rendered: dict[str, Unit] = {}
-        self._claimed: set[str] = set()
+        self._deployed = Deployed({}, set())
         self._unparsable = frozenset[str]()
         self._skip_reasons: dict[str, str] = {}
         self._skipped: tuple[Skipped, ...] | None = ()
@@ -90,7 +88,7 @@ class Loader:
     @property
     def unparsable(self) -> frozenset[str]:
         """The skipped files that are not even YAML. A violation in one of them may still exist."""
-        paths = self._files.unparsable - self._claimed
+        paths = self._files.unparsable - self._deployed.claimed
         if paths != self._unparsable:
             self._unparsable = frozenset(paths)
         return self._unparsable
@@ -103,7 +101,9 @@ class Loader:
     @property
     def foreign_files(self) -> frozenset[str]:
         """These are the files of other repositories that this one deploys."""
-        return frozenset(path for path in (self._claimed if self.foreign_trees else ()) if path.startswith(MOUNTS))
+        return frozenset(
+            path for path in (self._deployed.claimed if self.foreign_trees else ()) if path.startswith(MOUNTS)
+        )
 
     def read(self, path: str) -> bytes:
         """Reads a file of this tree or of a foreign one. Raises `UnreadableFileError`."""
@@ -123,17 +123,20 @@ class Loader:
         names = edited | rearranged
         if policy.digest != self._policy_digest:
             self._policy_digest, outdated = policy.digest, True
-            names |= self._index.entries.keys() | self._rendered.keys()
+            names |= self._index.entries.keys() | self._deployed.units.keys()
         # What a child has evaluated was not kept, so nothing can tell whether it is outdated.
         outdated |= self._terraform is None and bool(self._layout.terraform)
         with self._evaluating_terraform(policy, may_fork=self._may_fork and find_tree is None) as terraform:
             names = self._files.update(names, policy, self._progress)
-            # A plain file's target has no inputs of its own, because it takes the file as it was read here.
-            if self._note_objects(names) or outdated or rearranged or not names.isdisjoint(self._deployed_files):
-                rendered, claimed = self._render(policy, terraform)
-                names |= claimed ^ self._claimed
-                names.update(n for n in (*rendered, *self._rendered) if rendered.get(n) != self._rendered.get(n))
-                self._rendered, self._claimed = rendered, claimed
+            outdated |= self._note_objects(names) or bool(rearranged)
+            if not outdated and (units_edited := self._render_edits(names, policy)) is not None:
+                self._deployed.units.update(units_edited)
+                names.update(units_edited)
+            else:
+                old, new = self._deployed, self._render(policy, terraform)
+                names |= new.claimed ^ old.claimed
+                names.update(name for name in (*new.units, *old.units) if new.units.get(name) != old.units.get(name))
+                self._deployed = new
         units = ((name, self._unit(name)) for name in sorted(names))
         noted = {name: unit and with_unknown_kinds_noted(unit, policy.catalog) for name, unit in units}
         return self._publish(noted, edited)
@@ -142,9 +145,13 @@ class Loader:
         terraform, dispatcher = self._terraform, self._dispatcher
         return bool((terraform and terraform.has_read(path)) or (dispatcher and dispatcher.is_template_input(path)))
 
-    @property
-    def _deployed_files(self) -> Collection[str]:
-        return self._dispatcher.plain_files if self._dispatcher else ()
+    def _render_edits(self, files: Collection[str], policy: Policy) -> dict[str, Unit] | None:
+        """Most commits only edit objects, and need no pass through all that is deployed. None calls for one."""
+        if self._dispatcher is None:
+            return {}
+        # A plain file's target has no inputs of its own, because it takes the file as it was read here.
+        renders = self._dispatcher.render_edits(files, policy)
+        return None if renders is None else self._deployed.edited(renders)
 
     def _note_objects(self, paths: Iterable[str]) -> bool:
         """Says whether any of these files holds an object that matters to the readers, or did."""
@@ -164,7 +171,7 @@ class Loader:
                     self._declaring.add(path)
         return found
 
-    def _render(self, policy: Policy, terraform: Callable[[], _Evaluated]) -> tuple[dict[str, Unit], set[str]]:
+    def _render(self, policy: Policy, terraform: Callable[[], _Evaluated]) -> Deployed:
         layout = self._layout
         tool_files = self._readers | layout.tool_files
         if not (
@@ -172,7 +179,7 @@ class Loader:
         ):
             if self._dispatcher:
                 self._dispatcher.forget_unused()
-            return {}, terraform()[1]
+            return Deployed({}, terraform()[1])
         # These imports are too slow for a repository of plain files.
         from zonewarden.render.dispatch import Dispatcher
         from zonewarden.render.sandbox import Renderer
@@ -189,8 +196,9 @@ class Loader:
         starts += certain_starts(deployments, policy)
         starts += file_starts(tool_files, self._for_readers, in_roots, policy)
         starts += chart_starts(self._dispatcher, layout, charts)
-        units, claimed = deployed_units(self._dispatcher, starts, self._for_readers, in_roots, policy)
-        return units, claimed | {join(chart, name) for chart in charts for name in (CHART_NAME, "values.yaml")}
+        deployed = deployed_units(self._dispatcher, starts, self._for_readers, in_roots, policy)
+        deployed.claimed.update(join(chart, name) for chart in charts for name in (CHART_NAME, "values.yaml"))
+        return deployed
 
     @contextmanager
     def _evaluating_terraform(self, policy: Policy, may_fork: bool) -> Iterator[Callable[[], _Evaluated]]:
@@ -213,14 +221,14 @@ class Loader:
 
     def _unit(self, name: str) -> Unit | None:
         """A file that one target deploys gives its name to that target's unit, so the two become one unit."""
-        file, rendered = self._file_unit(name), self._rendered.get(name)
+        file, rendered = self._file_unit(name), self._deployed.units.get(name)
         if file and rendered:
             return rendered._replace(kind=UnitKind.FILE, broken=file.broken, duplicates=file.duplicates)
         return file or rendered
 
     def _file_unit(self, path: str) -> Unit | None:
         result = self._files.results.get(path)
-        if result and result.was_read and path in self._claimed:
+        if result and result.was_read and path in self._deployed.claimed:
             self._skip(path, None)
             unit = result.unit or Unit(UnitKind.FILE, path, path)
             # Its root reports whatever else it lacks, and knows that a patch needs no `apiVersion`.

@@ -114,8 +114,7 @@ def root_starts(dispatcher: Dispatcher, layout: Layout, policy: Policy) -> tuple
         if path not in covered:
             reached = reachable([path], dispatcher.kustomization)
             covered |= reached.keys()
-            members = (member for kustomization in reached.values() for member in kustomization.members)
-            declares = any(isinstance(member, Manifest) and declares_targets(member) for member in members)
+            declares = any(kustomization.declares_targets for kustomization in reached.values())
             target = Target(UnitKind.KUSTOMIZE, folder_of(path) or ".", path, Source(folder_of(path)))
             starts.append(Start((_DECLARING if declares else _ROOT,), path, target))
     return starts, used | found.keys()

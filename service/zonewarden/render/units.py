@@ -82,3 +82,23 @@ def unread_file(path: str, reason: str, kind: str = ANY_KIND, line: int = 1) -> 
     """Returns the unit of a file that is only a gap, and could hold objects of this kind."""
     gaps = (Gap(path, line, reason),)
     return Unit(UnitKind.FILE, path, path, gaps=gaps, incomplete=True, unread_kinds=frozenset({kind}))
+
+
+class Deployed(NamedTuple):
+    """What a repository's roots, charts and declarations deploy."""
+
+    units: dict[str, Unit]
+    # These files are judged only as a part of the units.
+    claimed: set[str]
+    # The digest of each target has the names of its units.
+    names: Mapping[bytes, list[str]] = {}
+
+    def edited(self, renders: Mapping[bytes, tuple[Unit, Unit]]) -> dict[str, Unit] | None:
+        """Takes the result of `Dispatcher.render_edits`. Returns None if a unit has only a part of its render."""
+        units = {}
+        for key, (old, new) in renders.items():
+            for name in self.names.get(key, ()):
+                if self.units[name].objects != old.objects:
+                    return None
+                units[name] = self.units[name]._replace(objects=new.objects)
+        return units

@@ -30,7 +30,7 @@ from zonewarden.render.targets.target import (
     matters_to_readers,
     selects_clusters,
 )
-from zonewarden.render.units import Unit, UnitKind
+from zonewarden.render.units import Deployed, Unit, UnitKind
 
 MAX_DEPTH = 10
 MAX_RENDERS = 5000
@@ -58,17 +58,23 @@ class _Render(NamedTuple):
     chain: tuple[Declaration, ...]
 
 
+class _Taken(NamedTuple):
+    unit: Unit
+    # It is empty for a unit that no target gave.
+    digest: bytes
+    # This is the start whose own unit it is, if any.
+    own_start: str
+    selects_clusters: bool
+
+
 class _LimitError(Exception):
     """The text is the reason for a gap."""
 
 
 def deployed_units(
     dispatcher: Dispatcher, starts: Iterable[Start], written: Mapping[str, Unit], in_roots: set[str], policy: Policy
-) -> tuple[dict[str, Unit], set[str]]:
-    """Returns the units by name, and the files that are judged only as a part of them.
-
-    `written` has the files whose objects matter to readers, and `in_roots` those of Kustomize and Terraform roots.
-    """
+) -> Deployed:
+    """`written` has the files whose objects matter to readers, and `in_roots` those of Kustomize and Terraform."""
     objects = [manifest for path in sorted(written) for manifest in written[path].objects]
     starts = parents_first(starts, objects)
     late: list[str] = []
@@ -83,7 +89,11 @@ def deployed_units(
         late = [path for path in late if path not in too_early] + too_early
         bootstraps = work.bootstraps | bootstraps
     dispatcher.forget_unused()
-    return {unit.name: unit for unit in work.units()}, in_roots | work.used
+    units, names = {}, defaultdict(list)
+    for key, unit in work.units():
+        units[unit.name] = unit
+        names[key].append(unit.name)
+    return Deployed(units, in_roots | work.used, names)
 
 
 class _Pass:
@@ -103,8 +113,7 @@ class _Pass:
         self._renders = self._files = 0
         self._overridden: dict[str, Gap] = {}
         self._items: list[_Item] = []
-        # Each unit comes with the start whose own unit it is, if any, and with whether it selects clusters.
-        self._units: list[tuple[Unit, str, bool]] = []
+        self._units: list[_Taken] = []
         self.used: set[str] = set()
         self.followed: list[str] = []
         # Each file has the starts that lead to something that deploys it.
@@ -187,14 +196,14 @@ class _Pass:
 
     def _render(self, jobs: Sequence[_Render]) -> None:
         outputs = self._dispatcher.render([job[:2] for job in jobs], self._policy)
-        for (_, target, start, chain), (unit, used, for_readers) in zip(jobs, _last_wins(jobs, outputs), strict=True):
+        for (key, target, start, chain), (unit, used, for_readers) in zip(jobs, _last_wins(jobs, outputs), strict=True):
             # A start's own render uses the start's file, and does not deploy it.
             self._claim(used if target.declared_at else used - {start}, start, chain)
             self.used |= used
             if unit.incomplete:
                 unit = unit._replace(foreign_files=frozenset(path for path in used if path.startswith(MOUNTS)))
             if unit.objects or unit.gaps or unit.kind is UnitKind.KUSTOMIZE:
-                self._take(unit, for_readers, start, chain)
+                self._take(unit, for_readers, start, chain, key)
 
     def _claim(self, paths: Collection[str], start: str, chain: tuple[Declaration, ...]) -> None:
         self.used.update(paths)
@@ -203,14 +212,16 @@ class _Pass:
         if start in paths and chain:
             self.bootstraps.setdefault(start, set()).add(chain[0].manifest.resource.identity)
 
-    def _take(self, unit: Unit, for_readers: Sequence[Manifest], start: str, chain: tuple[Declaration, ...]) -> None:
+    def _take(
+        self, unit: Unit, for_readers: Sequence[Manifest], start: str, chain: tuple[Declaration, ...], key: bytes = b""
+    ) -> None:
         """Keeps a unit, and puts its declarations on the list."""
         if unit.kind is not UnitKind.FILE:
             own = "" if unit.declared_at else start
             if unit.declared_at:
                 paths = (start, *(parent.manifest.resource.path for parent in chain), unit.declared_at.path)
                 unit = unit._replace(declared_in=tuple(dict.fromkeys(filter(None, paths))))
-            self._units.append((unit, own, any(map(selects_clusters, for_readers))))
+            self._units.append(_Taken(unit, key, own, any(map(selects_clusters, for_readers))))
         if not for_readers:
             return
         destinations = self._destinations(unit)
@@ -233,11 +244,12 @@ class _Pass:
         by_path = [cluster.name for cluster in self._policy.clusters_of(unit.path) if cluster.paths]
         return tuple(by_path) if len(by_path) == 1 else unit.destinations
 
-    def units(self) -> Iterator[Unit]:
-        kept = [(unit, selects) for unit, own, selects in self._units if not (own and own in self.deployers)]
+    def units(self) -> Iterator[tuple[bytes, Unit]]:
+        kept = [taken for taken in self._units if not (taken.own_start and taken.own_start in self.deployers)]
         selectors = ClusterSelectors(self._objects, self._policy)
-        for unit, (_, selects) in zip(_named_apart([unit for unit, _ in kept]), kept, strict=True):
-            yield from selectors.split(unit) if selects or selectors.select_namespaces else [unit]
+        for unit, taken in zip(_named_apart([taken.unit for taken in kept]), kept, strict=True):
+            for part in selectors.split(unit) if taken.selects_clusters or selectors.select_namespaces else [unit]:
+                yield taken.digest, part
 
 
 def _last_wins(jobs: Sequence[_Render], outputs: Sequence[Output]) -> Iterator[Output]:

@@ -10,7 +10,7 @@ from zonewarden.core.coverage import Gap
 from zonewarden.parse.manifest import Manifest
 from zonewarden.parse.node import Node, scalar_text, value_at, with_fields
 from zonewarden.render.inputs import KUSTOMIZATION_NAMES, Inputs, name_of
-from zonewarden.render.targets.target import Target
+from zonewarden.render.targets.target import Target, declares_targets
 
 
 class Include(NamedTuple):
@@ -74,6 +74,10 @@ class Kustomization:
     @property
     def is_component(self) -> bool:
         return self.root["kind"].value == "Component"
+
+    @property
+    def declares_targets(self) -> bool:
+        return any(isinstance(member, Manifest) and declares_targets(member) for member in self.members)
 
 
 def reachable(paths: Iterable[str], read: Callable[[str], Kustomization | None]) -> dict[str, Kustomization]:
