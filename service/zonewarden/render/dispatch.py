@@ -217,8 +217,7 @@ class Dispatcher:
         if target.kind is UnitKind.HELM:
             return _cluster_version(target, policy)
         if target.kind is UnitKind.KUSTOMIZE:
-            # A ConfigMap in a declared root may hold another declaration's values, so nothing is pruned.
-            return bool(policy.custom_rules or target.declared_at)
+            return bool(policy.custom_rules)
         for path in target.resources or ():
             self._named_files[path].add(key)
         result = self._files.results.get(target.resources[0]) if target.resources else None

@@ -5,6 +5,7 @@ import pytest
 
 from tests.render.helm.charts import WEB_CHART, declared, inputs_of
 from tests.render.repos import BASE, SUBMODULE, WEB, Link, load, patch, pod, reasons, told, tree_of, workload
+from tests.render.targets.declarations import flux
 from zonewarden.config.policy import Policy
 from zonewarden.core.foreign import ForeignTree, split_path
 from zonewarden.render.kustomize.build import build_target
@@ -453,3 +454,13 @@ def test_a_patch_merges_repeated_constraints_as_kustomize_does():
     assert (
         len(pod(overlay("patches: [{path: p.yaml}]", files, base)["prod"])["topologySpreadConstraints"].elements) == 1
     )
+
+
+@pytest.mark.parametrize(
+    "crd", [CRD, CRD.partition("spec:")[0] + "spec: {validation: {openAPIV3Schema: {a: lengthy}}}"]
+)
+def test_a_declared_root_keeps_its_config_maps_but_not_its_schemas(runs, crd):
+    root = "resources: [crd.yaml]\nconfigMapGenerator: [{name: env, literals: [a=b]}]"
+    units = load({"sync.yaml": flux("sync", "base"), "base/kustomization.yaml": root, "base/crd.yaml": crd})
+    assert [one.root["data"].plain() for one in units["base"].objects if one.resource.name == "env"] == [{"a": "b"}]
+    assert [b"lengthy" in b"".join(files.values()) for _, _, files in runs] == [False]

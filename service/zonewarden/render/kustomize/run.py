@@ -51,7 +51,7 @@ def _built(
     resources = [resource for resource in build.resources if not resource.missing_target]
     try:
         if resources and needs_binary(build, unpruned):
-            objects = list(_located(_run_binary(renderer, build, unpruned), resources, root))
+            objects = list(_located(_run_binary(renderer, build, unpruned, bool(unit.declared_at)), resources, root))
         else:
             objects = list(map(_as_kustomize_prints, resources))
     except RenderError as error:
@@ -85,14 +85,14 @@ def _as_kustomize_prints(resource: KustomizeResource) -> Manifest:
     return manifest_of(as_printed(root, resource.original), resource.path, resource.lacks_patch)
 
 
-def _run_binary(renderer: Renderer, build: SourceMappedBuild, unpruned: bool) -> Sequence[Manifest]:
+def _run_binary(renderer: Renderer, build: SourceMappedBuild, unpruned: bool, is_declared: bool) -> Sequence[Manifest]:
     stage = Stage(build, unpruned)
     try:
         output = renderer.run("kustomize", ("build", ROOT), stage.files)
     except RefusedError as error:
         raise RenderError(f"kustomize says: {_error_message(error.one_line, stage.origins)}") from error
-    # Flux may take values from a ConfigMap beside its own objects, so such output is not pruned.
-    file = read_file("", output, unpruned=unpruned or b".toolkit.fluxcd.io/" in output)
+    # A ConfigMap in a declared root, or beside Flux's own objects, may hold a declaration's values.
+    file = read_file("", output, unpruned=unpruned or is_declared or b".toolkit.fluxcd.io/" in output)
     if file.gaps:
         raise RenderError(f"in its output, {file.gaps[0].reason}")
     return file.objects

@@ -65,6 +65,8 @@ class Stage:
             for position, version in enumerate(member.root.at("spec", "versions").elements):
                 if _SCHEMA in version["schema"]:
                     content["spec"]["versions"][position]["schema"][_SCHEMA] = {}
+            if _SCHEMA in member.root["spec"]["validation"]:
+                content["spec"]["validation"][_SCHEMA] = {}
         return content
 
     def _generator(self, generator: Generator) -> Json:
