@@ -1,9 +1,9 @@
 """Fills the records of `engine/clusters.py` from an evaluated repository."""
 
-import json
 import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from json.encoder import encode_basestring
 from typing import TypeVar
 
 from zonewarden.catalog.catalog import Catalog
@@ -60,19 +60,19 @@ def cluster_report(
                 pools[entity.cluster_name].append(_pool(entity, Context(entity, index, catalog)))
             elif isinstance(entity, ComputeClass) and entity.cluster_name:
                 classes[entity.cluster_name].append(ClassRecord(printable(entity.name), *_line(entity)))
-        if unit.path.startswith(MOUNTS):
-            continue
         deployed = [e for e in entities if isinstance(e, _DEPLOYED) and e.cluster_name == binding.bound_to[0]]
+        if not deployed or unit.path.startswith(MOUNTS):
+            continue
         workloads = sum(not isinstance(entity, ComputeClass) for entity in deployed)
         ids = tuple(filter(None, binding.clusters))
-        shown.update(ids if deployed else ())
-        if deployed and binding.bound_by:
+        shown.update(ids)
+        if binding.bound_by:
             path, line, repo = _where(unit.declared_at or Location(unit.path, 1))
             for one in ids:
                 feeders[one].append(
                     FeederRecord(printable(unit.name), binding.bound_by.value, path, line, workloads, repo)
                 )
-        elif deployed:
+        else:
             configuration = _configuration(unit, by_id[ids[0]] if len(ids) == 1 else None)
             unbound.append(UnboundUnit(printable(unit.name), unit.path, workloads, ids, configuration))
     records = (
@@ -134,7 +134,7 @@ def _configuration(unit: Unit, cluster: Cluster | None) -> str:
     name = cluster.name if cluster and not is_marked_placeholder(cluster.name) else "NAME"
     folder = posixpath.dirname(unit.path)
     pattern = f"{folder}/**" if folder and unit.kind is not UnitKind.HELM else unit.path
-    return printable(f"clusters: [{{name: {name}, paths: [{json.dumps(pattern, ensure_ascii=False)}]}}]")
+    return printable(f"clusters: [{{name: {name}, paths: [{encode_basestring(pattern)}]}}]")
 
 
 def _line(entity: Entity) -> tuple[str, int, str | None]:

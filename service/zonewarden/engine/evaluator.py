@@ -127,7 +127,8 @@ class Evaluator:
             stale: dict[Entity, object] = {}
             for name, unit in changes.items():
                 due = self._replace(name, unit, excerpts, touched, may_keep=not is_new_policy)
-                stale |= {} if name in self._join.units else dict.fromkeys(due)
+                if due and name not in self._join.units:
+                    stale |= dict.fromkeys(due)
             touched.update(self._index.expire_hidden(touched, self._dependencies.is_read))
             stale |= dict.fromkeys(self._dependencies.readers_of(touched))
             self._index.forget()
@@ -193,7 +194,7 @@ class Evaluator:
 
     def clusters(self) -> ClusterReport:
         """Describes the clusters and the unbound units of the last tree. It is worked out anew on each call."""
-        units = [(each.unit, each.binding, each.entities) for _, each in sorted(self._units.items())]
+        units = [(each.unit, each.binding, each.entities) for _, each in sorted(self._units.items()) if each.entities]
         return cluster_report(self._directory, units, self._index, self._policy.catalog)
 
     def _load(self, tree: Tree, policy: Policy, changed: Collection[str] | None, find_tree: FindTree | None) -> None:
@@ -345,7 +346,8 @@ class Evaluator:
 
     def _count(self, deployed: _Deployed, by: int) -> None:
         unit = deployed.unit
-        self._objects.change(deployed.keys, by)
+        if deployed.keys:
+            self._objects.change(deployed.keys, by)
         self._counts["objects"] += by * len(unit.objects)
         for entity in deployed.entities:
             self._counts["checked"] += by * isinstance(entity, _CHECKED)

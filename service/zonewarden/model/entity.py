@@ -92,6 +92,8 @@ class Entity:
     unknown: Aspects = NO_ASPECTS
     # The part tells the entities of one object apart.
     part = ""
+    # `key_parts` in index.py keeps its answer here.
+    known_key_parts: tuple[tuple[str, ...], ...] | None = None
 
     def __init__(self, deployed: DeployedObject) -> None:
         self.deployed = deployed

@@ -60,14 +60,14 @@ class Index:
         self._asked_for_any: set[str] = set()
 
     def add(self, entity: Entity) -> list[Address]:
-        addresses = list(_addresses(entity))
+        addresses = _addresses(entity)
         for address in addresses:
             self._entities.setdefault(address, {})[entity] = None
             self._placeholders.pop(address, None)
         return addresses
 
     def remove(self, entity: Entity) -> list[Address]:
-        addresses = list(_addresses(entity))
+        addresses = _addresses(entity)
         for address in addresses:
             holders = self._entities.get(address, {})
             holders.pop(entity, None)
@@ -270,14 +270,20 @@ def _short_id(name: Hashable) -> str:
     return f"{zlib.crc32(ascii(name).encode()):08x}"
 
 
-def _addresses(entity: Entity) -> Iterator[Address]:
+def key_parts(entity: Entity) -> tuple[tuple[str, ...], ...]:
+    """Returns all by which an entity is found in its own cluster."""
+    if entity.known_key_parts is None:
+        entity.known_key_parts = tuple(_parts(entity.index_keys()))
+    return entity.known_key_parts
+
+
+def _addresses(entity: Entity) -> list[Address]:
     unit, cluster = entity.deployed.unit, entity.cluster_name
-    for parts in _parts(entity.index_keys()):
-        yield cluster, parts
-        if unit.kind is not UnitKind.FILE:
-            yield (cluster, unit.name), parts
-    for parts in _parts(entity.shared_keys()):
-        yield EVERYWHERE, parts
+    scopes = (cluster,) if unit.kind is UnitKind.FILE else (cluster, (cluster, unit.name))
+    addresses: list[Address] = [(scope, parts) for parts in key_parts(entity) for scope in scopes]
+    if shared := entity.shared_keys():
+        addresses += ((EVERYWHERE, parts) for parts in _parts(shared))
+    return addresses
 
 
 def _parts(keys: Iterable[Key[Any]]) -> Iterator[tuple[str, ...]]:

@@ -6,6 +6,7 @@ from zonewarden.catalog.catalog import Catalog
 from zonewarden.model.adapters.kinds import entities_of
 from zonewarden.model.companions import Service
 from zonewarden.model.entity import DeployedObject, Entity
+from zonewarden.model.index import key_parts
 from zonewarden.model.workload import Workload
 from zonewarden.parse.node import Node
 from zonewarden.render.units import Unit
@@ -26,7 +27,10 @@ class PreparedEntities:
             if resource.kind == "Service" or (resource.group, resource.kind) in catalog.pod_sources:
                 # A failure comes again when the object is deployed, and is reported then.
                 with suppress(Exception):
-                    self._by_root[manifest.root, catalog] = entities_of(DeployedObject(manifest, unit, None), catalog)
+                    entities = entities_of(DeployedObject(manifest, unit, None), catalog)
+                    for entity in entities:
+                        key_parts(entity)
+                    self._by_root[manifest.root, catalog] = entities
 
     def take(self, deployed: DeployedObject, catalog: Catalog) -> list[Entity]:
         """Returns nothing if the object was not prepared, has been changed since, or has been taken already."""

@@ -50,6 +50,8 @@ UNREAD_KINDS = {
     ("packaging.carvel.dev", "PackageInstall"): "kapp-controller",
     ("template.openshift.io", "Template"): "An OpenShift template",
 }
+_DEPLOYING = (*DECLARING_KINDS, *UNREAD_KINDS)
+_GROUPS_BY_KIND = {kind: {group for group, same in _DEPLOYING if same == kind} for _, kind in _DEPLOYING}
 # This matches a shell command that installs a chart, and captures its arguments with their continuation lines.
 HELM_COMMAND = (
     r"(?m)(?:^|&&|;)[ \t]{0,40}+(?>(?:(?:if|then|do|sudo|exec|time|!) ){0,1000})helm3? (?:--?\S++ (?:\S++ )??){0,5}"
@@ -78,8 +80,8 @@ class Declaration(NamedTuple):
 
 
 def declares_targets(manifest: Manifest) -> bool:
-    kind = manifest.resource.group, manifest.resource.kind
-    return kind in DECLARING_KINDS or kind in UNREAD_KINDS
+    resource = manifest.resource
+    return resource.kind in _GROUPS_BY_KIND and resource.group in _GROUPS_BY_KIND[resource.kind]
 
 
 def has_broken_declaration(unit: Unit) -> bool:
