@@ -14,8 +14,9 @@ MEASURES = {
     scanning.backfill: (10_000, 1_000),
     scanning.scale: (10_000, 1_000),
     scanning.startup: (10_000, 1_000),
-    # It writes repositories of its own.
+    # These two make repositories of their own.
     growth.growth: (30, 2),
+    growth.edit: (30, 2),
     history.commit: (10_000, 1_000),
     history.memory: (1_000, 10_000),
     history.workers: (300, 50),

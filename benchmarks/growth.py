@@ -1,10 +1,16 @@
-"""How the cost of a scan grows with each thing that a repository can have many of."""
+"""How the cost of a scan, and of one edit, grows with each thing that a repository can have many of."""
 
+import re
+import statistics
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.scanning import cost, scan_of
 from benchmarks.synthetic import application
+from zonewarden.config.policy import Policy
+from zonewarden.core.tree import MemoryTree
+from zonewarden.engine.evaluator import Evaluator
 
 FEW, TIMES, RUNS = 100, 8, 3
 Files = dict[str, str]
@@ -92,8 +98,28 @@ def growth(repository: Path, scratch: Path) -> dict[str, float]:
     return figures
 
 
+def edit(repository: Path, scratch: Path) -> dict[str, float]:
+    """Gives the CPU time to evaluate an edit of one Deployment. It should be the same at both sizes."""
+    return {f"{one.__name__}_{n}_ms": _edit_ms(_files(one, n)) for one in DIMENSIONS for n in (FEW, FEW * TIMES)}
+
+
+def _edit_ms(files: Files) -> float:
+    evaluator, policy, seconds = Evaluator(), Policy(), []
+    evaluator.evaluate(MemoryTree(files), policy)
+    for path in [path for path in files if path.endswith("deployment.yaml")][:20]:
+        files[path] = re.sub(r"replicas: \d+", "replicas: 9", files[path])
+        tree, start = MemoryTree(files), time.process_time()
+        assert evaluator.evaluate(tree, policy, [path]).placements
+        seconds.append(time.process_time() - start)
+    return 1000 * statistics.median(seconds)
+
+
+def _files(one: Callable[[int], Files], count: int) -> Files:
+    return {path: text for number in range(count) for path, text in one(number).items()}
+
+
 def _write(folder: Path, one: Callable[[int], Files], count: int) -> Path:
-    for path, text in {path: text for number in range(count) for path, text in one(number).items()}.items():
+    for path, text in _files(one, count).items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(text)
     return folder
