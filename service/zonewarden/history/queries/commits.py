@@ -56,7 +56,7 @@ def commits_page(
         theirs = select(at, violation_id).where(
             violations.c.repo_id == repo_id, at.between(rows[-1].seq, rows[0].seq), HAS_EVENT[event]
         )
-        for seq, number in sorted(connection.execute(theirs)):
+        for seq, number in connection.execute(theirs.order_by(violation_id)):
             changes[event, seq].append(number)
     keyed = (((row.seq,), _commit(row, repo, changes["opened", row.seq], changes["closed", row.seq])) for row in rows)
     return page(keyed, limit)
