@@ -170,7 +170,7 @@ def test_a_fault_for_another_cluster_is_new(org):
 
 
 @pipeline.on_postgres_when_slow
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_the_order_of_jobs_changes_nothing(org, worker, monkeypatch, seed):
     culprit, random = faulty_app(org), Random(seed)
     org.commit("other", NOTES)

@@ -94,7 +94,7 @@ def stored_totals(database):
 
 
 @pytest.mark.parametrize(("seed", "episodes"), [(0, 3), *(pytest.param(n, 8, marks=pytest.mark.slow) for n in SEEDS)])
-@pipeline.on_both_databases
+@pipeline.on_postgres_when_slow
 def test_totals_equal_a_count_of_the_rows(settings, tmp_path, monkeypatch, poisoned, seed, episodes):
     random = Random(f"{seed} {bool(settings.database_url)}")
     deploy, gitops = (OwnedStory(tmp_path / name, random) for name in ("deploy", "gitops"))

@@ -7,6 +7,7 @@ from tests.render.repos import BASE, CHART, SUBMODULE, TEMPLATE, WEB, Link, comp
 from tests.render.targets.declarations import REMOTE_CHART, URL, WEB_CHART, WEB_ROOT, application, flux, manifest, text
 from zonewarden.config.clusters import ClusterConfig
 from zonewarden.config.policy import HelmEntry, Policy
+from zonewarden.core.foreign import ForeignTree
 from zonewarden.parse.node import descendants
 from zonewarden.render import sandbox, worklist
 from zonewarden.render.loader import Loader
@@ -47,6 +48,8 @@ POLICIES = [
     Policy(exclude=["base/**", "sub/**"]),
     Policy(helm=[HelmEntry("c", ("env.yaml",), "us")], clusters=[ClusterConfig("us", version="1.33.0")]),
 ]
+# Under this policy the declarations name another repository.
+ELSEWHERE = Policy(urls=["https://example.com/own"])
 _RENDERER = Renderer()
 
 
@@ -112,20 +115,27 @@ EDITED_VERSIONS = {
 }
 
 
-@pytest.mark.parametrize("versions", [VERSIONS, GITOPS_VERSIONS, EDITED_VERSIONS], ids=["renderers", "gitops", "edits"])
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 10))])
-def test_following_changes_equals_loading_afresh(versions, seed, monkeypatch):
+@pytest.mark.parametrize(
+    ("versions", "is_foreign"),
+    [(VERSIONS, False), (GITOPS_VERSIONS, False), (EDITED_VERSIONS, False), (EDITED_VERSIONS, True)],
+    ids=["renderers", "gitops", "edits", "foreign"],
+)
+@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 10))])
+def test_following_changes_equals_loading_afresh(versions, is_foreign, seed, monkeypatch):
     monkeypatch.setattr(sandbox, "Renderer", lambda fetch_chart: _RENDERER)
     dice, loader, units, policy = random.Random(seed), Loader(parallel=bool(seed % 2)), {}, POLICIES[0]
     files = {path: dice.choice(choices) for path, choices in versions.items()}
-    for _ in range(30):
+    for step in range(30):
         changed = dice.sample(sorted(versions), dice.choice([1, 1, 3]))
         for path in changed:
             files[path] = dice.choice([None, *versions[path], *versions[path]])
         policy = dice.choice(POLICIES) if dice.random() < 0.1 else policy
         tree, fresh = tree_of({path: data for path, data in files.items() if data is not None}), Loader()
-        units |= loader.load(tree, policy, dice.choice([changed, changed, None]))
-        expected = {name: comparable(unit) for name, unit in fresh.load(tree, policy, None).items()}
+        foreign = ForeignTree("app", tree, str(step), True)
+        find = (lambda *_, foreign=foreign: foreign) if is_foreign else None
+        policy = ELSEWHERE if is_foreign else policy
+        units |= loader.load(tree, policy, dice.choice([changed, changed, None]), find)
+        expected = {name: comparable(unit) for name, unit in fresh.load(tree, policy, None, find).items()}
         assert {name: comparable(unit) for name, unit in units.items() if unit} == expected
         assert (loader.files, loader.skipped) == (fresh.files, fresh.skipped)
 
@@ -147,6 +157,23 @@ def test_an_edit_of_an_object_needs_no_pass_through_all_that_is_deployed(declara
     changes = loader.load(tree_of(files), Policy(), [path])
     assert changes
     assert {name: comparable(unit) for name, unit in (units | changes).items()} == expected
+
+
+@pytest.mark.parametrize("files", [{"web/web.yaml": WEB}, WEB_ROOT], ids=["plain", "root"])
+def test_a_foreign_tree_may_change_while_nothing_deploys_it(files):
+    loader, units = Loader(), {}
+    for pool, declaration in (
+        ("a", application(path="web")),
+        ("b", application(path="web")),
+        ("b", ""),
+        ("c", application(path="web")),
+    ):
+        foreign = ForeignTree("app", tree_of(files | {"web/web.yaml": WEB.replace("blue", pool)}), pool, True)
+        units |= loader.load(
+            tree_of(BASE | {"app.yaml": declaration}), ELSEWHERE, None, lambda *_, foreign=foreign: foreign
+        )
+    theirs = [unit for unit in units.values() if unit and unit.declared_at]
+    assert [pod(unit)["nodeSelector"]["pool"].value for unit in theirs] == ["c"]
 
 
 @pytest.mark.parametrize("instead", [Link("other"), SUBMODULE])

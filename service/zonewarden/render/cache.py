@@ -76,6 +76,9 @@ class Memo(Generic[Key, Result]):
         """Forgets the results that nothing has asked for since the last call."""
         for key in self._results.keys() - self._used:
             self.forget(key)
+        self.mark_all_unused()
+
+    def mark_all_unused(self) -> None:
         self._used = set()
 
     def forget(self, key: Key) -> None:

@@ -164,6 +164,12 @@ class Dispatcher:
             for _, _, (unit, used, for_readers) in self._outputs.made_from(path)
         )
 
+    def start_pass(self) -> None:
+        """Only what a pass asks for may outlive it: nothing reports the edits of a foreign tree that is not in use."""
+        for memo in self._memos:
+            memo.mark_all_unused()
+        self._named_files.clear()
+
     def forget_unused(self) -> None:
         for memo in self._memos:
             memo.forget_unused()

@@ -172,6 +172,8 @@ class Loader:
         return found
 
     def _render(self, policy: Policy, terraform: Callable[[], _Evaluated]) -> Deployed:
+        if self._dispatcher:
+            self._dispatcher.start_pass()
         layout = self._layout
         tool_files = self._readers | layout.tool_files
         if not (
