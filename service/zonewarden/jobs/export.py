@@ -14,7 +14,16 @@ from zonewarden.history.write.advance import lock_joining, lock_repo
 from zonewarden.jobs.evaluator import RepoEvaluator
 from zonewarden.jobs.export_parts import digest_of, store_parts
 from zonewarden.jobs.joining import NEW_BATCH, leave_batch
-from zonewarden.jobs.pins import ExportTask, ExportVersion, Step, StoredExport, TreePin, repos_by_address, tree_key
+from zonewarden.jobs.pins import (
+    ExportTask,
+    ExportVersion,
+    Step,
+    StoredExport,
+    TreePin,
+    is_unavailable,
+    repos_by_address,
+    tree_key,
+)
 from zonewarden.jobs.queue import LeaseLostError, is_held, record_progress
 from zonewarden.jobs.run import INTERRUPTED, InterruptedEvaluationError, JobRun
 from zonewarden.store.columns import Row
@@ -77,7 +86,7 @@ class ExportRun(JobRun):
         if evaluator.tree.lacks_objects and holds_own_copy:
             raise MissingObjectError("objects are missing from the Git repository")
         if self._others.interrupted:
-            self._wait_for_trees({repo.name for repo in self._by_address.values() if _is_failing(repo)})
+            self._wait_for_trees({repo.name for repo in self._by_address.values() if is_unavailable(repo)})
         if (evaluator.interrupted or self._others.interrupted) and self._job.error != INTERRUPTED:
             raise InterruptedEvaluationError(INTERRUPTED)
         with self._database.write() as connection:
@@ -100,7 +109,7 @@ class ExportRun(JobRun):
         self._texts.update((parts[key], text) for key, text in export.items())
         pins = {tree_key(*pair): self._asked.get(tree_key(*pair)) for pair in trees}
         others = filter(None, (self._by_address.get(pair[0]) for pair in trees if pins[tree_key(*pair)]))
-        unavailable = frozenset(other.name for other in others if _is_failing(other))
+        unavailable = frozenset(other.name for other in others if is_unavailable(other))
         return StoredExport(parts, named, pins, unavailable=unavailable)
 
     def _find_tree(self, address: str, revision: str) -> ForeignTree | None:
@@ -139,7 +148,3 @@ class ExportRun(JobRun):
         if not is_held(connection, self._job):
             raise LeaseLostError
         connection.execute(update(exports).filter_by(repo_id=self.repo.id).values(task=to_json(task)))
-
-
-def _is_failing(repo: Row) -> bool:
-    return bool(repo.poll_error or repo.work_error)

@@ -15,7 +15,7 @@ from zonewarden.core.finding import Trigger
 from zonewarden.core.records import from_json, to_json
 from zonewarden.git.command import on_silent_remote
 from zonewarden.history.write.advance import lock_joining, lock_repo
-from zonewarden.jobs.pins import ExportTask, ExportVersion, Step, repos_by_address
+from zonewarden.jobs.pins import ExportTask, ExportVersion, Step, is_unavailable, repos_by_address
 from zonewarden.jobs.planner import SHORT_HISTORY, add_job
 from zonewarden.jobs.replay import BEFORE_ALL, Replay
 from zonewarden.settings import Settings
@@ -181,7 +181,7 @@ def _tree_users(connection: Connection, tracked: Sequence[Row], moving: set[int]
     query = select(*exports.c["repo_id", "export", "pins"]).where(exports.c.export.is_not(None))
     stored = [row for row in connection.execute(query) if not row.export["failed"]]
     exported = {row.repo_id for row in stored}
-    sound = {repo.name for repo in tracked if repo.id in exported and not (repo.poll_error or repo.work_error)}
+    sound = {repo.name for repo in tracked if repo.id in exported and not is_unavailable(repo)}
 
     def is_due(user: Row) -> bool:
         """An export may lack what is in a tree that could not be read."""

@@ -74,6 +74,11 @@ def tree_key(address: str, revision: str) -> str:
     return f"{address} {revision}"
 
 
+def is_unavailable(repo: Row) -> bool:
+    """The poller cannot fetch it, or the workers cannot get at its commits."""
+    return bool(repo.poll_error or repo.work_error)
+
+
 def repos_by_address(repos: Iterable[Row]) -> dict[str, Row]:
     """Of several with one address, the one that lists it earliest counts, and then the first by name.
 

@@ -14,7 +14,7 @@ from zonewarden.engine.exports import Exports, read_part, repo_part, users_part,
 from zonewarden.history.write.advance import lock_repo
 from zonewarden.history.write.handovers import next_handover
 from zonewarden.jobs.export_parts import load_parts
-from zonewarden.jobs.pins import ExportVersion, Pins, Step, StoredExport
+from zonewarden.jobs.pins import ExportVersion, Pins, Step, StoredExport, is_unavailable
 from zonewarden.jobs.planner import EvaluationPlanner
 from zonewarden.store.columns import Row
 from zonewarden.store.tables import exports
@@ -158,7 +158,7 @@ class Replay:
         return self._held_by[name].union(*(self._wanted_by[key] for key in changed)) if changed else set()
 
     def _is_unavailable(self, name: str) -> bool:
-        return bool(self._repos[name].poll_error or self._repos[name].work_error)
+        return is_unavailable(self._repos[name])
 
     def _is_failing(self, name: str) -> bool:
         return name in self._repos and (self._current.get(name, StoredExport()).failed or self._is_unavailable(name))
