@@ -32,9 +32,13 @@ class Waiver(NamedTuple):
     inherited_from: Annotated[str | None, "The repository with whose files it has come.", Layout.OPTIONAL] = None
 
     @property
+    def origin_file(self) -> str:
+        return self.origin.rpartition(":")[0]
+
+    @property
     def is_in_config_file(self) -> bool:
         """It is written in a file that has the name of a repository's configuration."""
-        return self.origin.rpartition(":")[0] in CONFIG_NAMES
+        return self.origin_file in CONFIG_NAMES
 
     def is_active(self, day: date) -> bool:
         return day <= self.expires

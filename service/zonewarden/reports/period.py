@@ -204,7 +204,7 @@ def _waivers(connection: Connection, view: View, eve: datetime, end: datetime) -
                 # A waiver stays the same one when its line shifts.
                 days = start.date(), min(stop.date(), waiver.expires)
                 # A history is filled in under the central policy of the day on which it is tracked.
-                is_late = policy and waiver.origin.rpartition(":")[0] == policy and adopted_at.date() > days[0]
+                is_late = policy and waiver.origin_file == policy and adopted_at.date() > days[0]
                 span = PeriodWaiver(repo, waiver, *days, adopted_at if is_late else None)
                 _extend(found[repo, waiver._replace(origin="")], span)
     return sorted((entry for spans in found.values() for entry in spans), key=lambda w: (w.repo, w.first_day, str(w)))
