@@ -116,8 +116,7 @@ class Dispatcher:
         self._readings: Memo[tuple[Declaration, str], Reading] = Memo(index)
         self._outputs: Memo[bytes, _Kept] = Memo(index)
         # Each file that the present DIRECTORY targets name has their digests.
-        self._plain_files: dict[str, set[bytes]] = {}
-        self._named_files: dict[str, set[bytes]] = defaultdict(set)
+        self._plain_files: dict[str, set[bytes]] = defaultdict(set)
         # These are the results that the last changes outdated.
         self._expired_kustomizations: dict[str, Kustomization | None] = {}
         self._expired_charts: dict[str, ChartFacts] = {}
@@ -168,12 +167,11 @@ class Dispatcher:
         """Only what a pass asks for may outlive it: nothing reports the edits of a foreign tree that is not in use."""
         for memo in self._memos:
             memo.mark_all_unused()
-        self._named_files.clear()
+        self._plain_files.clear()
 
     def forget_unused(self) -> None:
         for memo in self._memos:
             memo.forget_unused()
-        self._plain_files, self._named_files = self._named_files, defaultdict(set)
 
     def kustomization(self, path: str, dependent: Inputs | None = None) -> Kustomization | None:
         """Whatever is made through `dependent` depends on the kustomization's files from now on."""
@@ -225,7 +223,7 @@ class Dispatcher:
         if target.kind is UnitKind.KUSTOMIZE:
             return bool(policy.custom_rules)
         for path in target.resources or ():
-            self._named_files[path].add(key)
+            self._plain_files[path].add(key)
         result = self._files.results.get(target.resources[0]) if target.resources else None
         return result.unit if result else None
 
